@@ -1,0 +1,10 @@
+"""Backpropagation itself. Read these files in this order:
+
+layer.py        what a layer promises: forward, and backward by the chain rule
+dense.py        the layer that holds the weights
+activations.py  the bends between Dense layers
+sequential.py   layers in a chain
+losses.py       how wrong a prediction is, and where the gradient starts
+optimizers.py   how a gradient becomes a change of weights
+step.py         all of it together: one step of training
+"""

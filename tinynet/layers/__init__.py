@@ -1,0 +1,1 @@
+"""The layers beyond those of `tinynet.backprop`, and a builder for plain networks."""

@@ -1,0 +1,1 @@
+"""Checks and bookkeeping that keep `tinynet.backprop` down to its mathematics."""

@@ -1,0 +1,175 @@
+"""Check what enters a layer from outside, once, so that layer bodies hold only mathematics.
+
+Every `forward`, `backward` and `predict`, a user's included, is wrapped in a door when its class
+is defined. The outermost call converts and checks the data; calls made inside it skip that work.
+"""
+
+from collections.abc import Callable
+from contextvars import Context, ContextVar, copy_context
+from functools import wraps
+from inspect import isfunction
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tinynet.support.arrays import CHUNK_ROWS, Array, DType, as_numbers, own_dtype
+from tinynet.support.entry import entry_of
+from tinynet.support.originals import is_ours, remember
+from tinynet.support.structure import Node, check_dtypes, layers_in, locate
+
+Method: TypeAlias = Callable[..., Any]
+
+# The dtype of the model that is running, or None outside any model.
+working_dtype: ContextVar[DType | None] = ContextVar("working_dtype", default=None)
+
+
+class LayerError(ValueError):
+    """A fault in one layer. The outermost door adds the layer's position to the message."""
+
+    def __init__(self, layer: object, problem: str = "") -> None:
+        super().__init__(layer, problem)
+        self.layer, self.problem, self.where = layer, problem, type(layer).__name__
+
+    def __str__(self) -> str:
+        return f"{self.where} {self.problem}"
+
+
+class Guarded(Node):
+    """The part of `Layer` that fits each subclass with doors."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for name, door in _DOORS.items():
+            if isfunction(method := vars(cls).get(name)):
+                setattr(cls, name, wraps(method)(door(method, is_ours(cls))))
+        remember(cls)
+
+
+def inside(dtype: DType) -> Context:
+    """A context to `.run` checked data in: doors stand open and NumPy does not warn."""
+    context = copy_context()
+    context.run(working_dtype.set, dtype)
+    context.run(np.seterr, all="ignore")
+    return context
+
+
+def _forward_door(method: Method, ours: bool) -> Method:
+    def forward(layer: Node, x: Any, *args: Any, **kwargs: Any) -> Any:
+        dtype = working_dtype.get()
+        if dtype is None:
+            entry = entry_of(layer)
+            x, dtype, names = entry.table(layer, x)
+            if not len(x):
+                raise ValueError(f"x has shape {x.shape}, but at least one row is expected")
+            x = entry.floats(x, dtype, names)
+            y, cache = _enter(forward, layer, dtype, x, *args, **kwargs)
+            return np.array(y, dtype, order="C"), cache  # a copy, as the cache may be y itself
+        if ours:
+            return method(layer, _fitted(layer, x, dtype) if layer._widths else x)
+        result = method(layer, _row_major(x), *args, **kwargs)
+        if type(result) is not tuple or len(result) != 2:
+            raise LayerError(
+                layer, "must return (output, cache) from forward; the cache may be None"
+            )
+        return result
+
+    return forward
+
+
+def _backward_door(method: Method, ours: bool) -> Method:
+    def backward(layer: Node, grad: Any, *args: Any, **kwargs: Any) -> Any:
+        dtype = working_dtype.get()
+        if dtype is None:
+            grad = as_numbers(grad, "grad")
+            if grad.ndim != 2:
+                raise ValueError(f"grad has shape {grad.shape}, but the output's is expected")
+            parameter = entry_of(layer).parameter
+            dtype = parameter.value.dtype if parameter else layer._dtype or own_dtype(grad)
+            grad = _enter(backward, layer, dtype, grad.astype(dtype, copy=False), *args, **kwargs)
+            return None if grad is None else np.asarray(grad, dtype, order="C")
+        if ours:
+            return method(layer, checked_gradient(layer, grad, dtype), *args, **kwargs)
+        grad = _row_major(checked_gradient(layer, grad, None))
+        return method(layer, grad, *args, **kwargs)
+
+    return backward
+
+
+def _predict_door(method: Method, ours: bool) -> Method:
+    is_default = method.__qualname__ == "Layer.predict"
+
+    def predict(layer: Node, x: Any, *args: Any, **kwargs: Any) -> Any:
+        dtype = working_dtype.get()
+        if dtype is None:
+            return _predict_in_chunks(predict, layer, x, *args, **kwargs)
+        if not ours:
+            return method(layer, _row_major(x), *args, **kwargs)
+        if not is_default:
+            return method(layer, _fitted(layer, x, dtype) if layer._widths else x)
+        if not is_ours(type(layer)):
+            _refuse_training_pass(layer, predict)
+        return method(layer, x)
+
+    return predict
+
+
+_DOORS = {"forward": _forward_door, "backward": _backward_door, "predict": _predict_door}
+
+
+def _enter(method: Method, model: Node, dtype: DType, *args: Any, **kwargs: Any) -> Any:
+    if not is_ours(type(model)):  # built-in containers were checked when they were made
+        check_dtypes(model)
+    token = working_dtype.set(dtype)
+    try:
+        return method(model, *args, **kwargs)
+    except LayerError as error:
+        error.where = locate(error.layer, model)
+        raise
+    finally:
+        working_dtype.reset(token)
+
+
+def _predict_in_chunks(method: Method, model: Node, x: Any, *args: Any, **kwargs: Any) -> Array:
+    entry = entry_of(model)
+    table, dtype, names = entry.table(model, x)
+    for start in range(0, len(table) or 1, CHUNK_ROWS):
+        rows = entry.floats(table[start : start + CHUNK_ROWS], dtype, names, first_row=start)
+        y = _enter(method, model, dtype, rows, *args, **kwargs)
+        if start == 0:
+            if len(table) <= CHUNK_ROWS:
+                return np.array(y, dtype, order="C")
+            output = np.empty((len(table), *y.shape[1:]), dtype)
+        output[start : start + CHUNK_ROWS] = y
+    return output
+
+
+def _fitted(layer: Any, x: Any, dtype: DType) -> Array:
+    """`x` for a built-in layer of fixed width, whatever the layer before it returned."""
+    x = np.asarray(x, None if layer._wants_float64 else dtype)
+    if x.ndim != 2 or x.shape[1] != layer._widths[0]:
+        raise LayerError(layer, f"expects shape (rows, {layer._widths[0]}) but got {x.shape}")
+    return x
+
+
+def checked_gradient(layer: Node, grad: Any, dtype: DType | None) -> Any:
+    if grad is None:
+        raise LayerError(layer, "got None for a gradient: the backward after it must return dL/dx")
+    return grad if dtype is None else np.asarray(grad, dtype)
+
+
+def _row_major(x: Any) -> Any:
+    """A user's layer may count on `ravel` and `reshape` giving views."""
+    return np.asarray(x, order="C") if isinstance(x, np.ndarray) else x
+
+
+def _refuse_training_pass(layer: Any, default_predict: Method) -> None:
+    """The default `predict` runs `forward`, which is wrong around a layer such as Dropout."""
+    for _, inner in layers_in(layer)[1:]:
+        predict = type(inner).predict
+        is_plain_container = inner._unnamed and predict.__module__.startswith("tinynet.")
+        if predict is not default_predict and not is_plain_container:
+            raise LayerError(
+                layer,
+                f"holds a {type(inner).__name__}, which predicts differently from how it trains: "
+                f"give {type(layer).__name__} a predict method that calls its layers' predict",
+            )

@@ -1,0 +1,1 @@
+"""Training: batches, epochs, the loss history and early stopping, around `backprop.step`."""

@@ -1,0 +1,47 @@
+"""Refuse a model, loss and optimizer that do not belong together, before any weight changes."""
+
+from typing import Any
+
+from tinynet.backprop.layer import Layer
+from tinynet.backprop.losses import Loss
+from tinynet.support.originals import is_ours
+from tinynet.support.structure import check_dtypes, check_instance, label
+from tinynet.training.shortcuts import PARTNERS, chain
+
+
+def check_model_and_loss(model: Layer, loss: Loss) -> None:
+    check_instance(model, Layer, "model")
+    check_instance(loss, Loss, "loss")
+    check_dtypes(model)
+    *before, (position, last) = chain(model)
+    where = label(last, position)
+    if isinstance(last, tuple(PARTNERS)):
+        if loss.from_logits:
+            raise ValueError(
+                f"the model ends in {where}, but {loss!r} applies that itself: remove the layer "
+                "or from_logits=True"
+            )
+        if before and isinstance(before[-1][1], tuple(PARTNERS)):
+            raise ValueError(
+                f"{where} follows a {type(before[-1][1]).__name__}, so it squashes what are "
+                "already probabilities: remove one of them"
+            )
+    elif type(loss) in PARTNERS.values() and not loss.from_logits:
+        if is_ours(type(last)) and not last._unnamed:
+            raise ValueError(
+                f"the model ends in {where}, but {loss!r} takes probabilities: end it with "
+                "Sigmoid (for BCE) or Softmax (for CrossEntropy), or use from_logits=True"
+            )
+
+
+def check_optimizer(optimizer: Any, model: Layer) -> None:
+    if isinstance(optimizer, type) or not hasattr(optimizer, "step"):
+        raise TypeError(
+            f"optimizer must be an instance such as SGD(model.parameters(), lr=0.1), not {optimizer!r}"
+        )
+    own = set(map(id, model.parameters()))
+    if not all(id(parameter) in own for parameter in optimizer.parameters):
+        raise ValueError(
+            "optimizer holds parameters that are not this model's, as happens when the model is "
+            "made again: make the optimizer again too, from model.parameters()"
+        )
