@@ -9,6 +9,7 @@ from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import BCE, MSE, Loss
 from tinynet.backprop.optimizers import SGD, Optimizer
 from tinynet.backprop.sequential import Sequential
+from tinynet.checking.checker import gradcheck
 from tinynet.layers.builder import mlp
 from tinynet.support.parameters import Parameter
 from tinynet.training.fitting import fit, fit_stream

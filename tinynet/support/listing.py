@@ -54,9 +54,7 @@ class LayerList(Guarded):
         rows = [("", "layer", "output", "parameters")]
         entry = Entry(self)
         self._follow_widths(entry.width if entry.width_is_certain else None, "", rows)
-        return (
-            f"{type(self).__name__}, {_size(self):,} parameters\n{table(rows, right=(3,))}"
-        )
+        return f"{type(self).__name__}, {_size(self):,} parameters\n{table(rows, right=(3,))}"
 
     def _first_layers(self) -> tuple[Any, ...]:
         return self.layers if self._side_by_side else self.layers[:1]

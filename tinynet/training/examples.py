@@ -49,7 +49,9 @@ class Examples:
         if not self.rows:
             raise ValueError(f"x has shape {self.x.shape}, but at least one row is expected")
         if like and self.x.shape[1] != like.x.shape[1]:
-            raise ValueError(f"x has shape {self.x.shape}, but (rows, {like.x.shape[1]}) is expected")
+            raise ValueError(
+                f"x has shape {self.x.shape}, but (rows, {like.x.shape[1]}) is expected"
+            )
         for start in range(0, self.rows, CHUNK_ROWS):
             first = entry.floats(self.x[start : start + CHUNK_ROWS], self.dtype, names, start)
         self._x_dtype = first.dtype

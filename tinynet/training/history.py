@@ -78,7 +78,9 @@ class Tally:
         self.means.append(self.total / self._rows)
         self.total, self._rows = 0.0, 0
 
-    def _totals(self, batches: list[tuple[Array, Array, Array | None]], sizes: list[int]) -> list[float]:
+    def _totals(
+        self, batches: list[tuple[Array, Array, Array | None]], sizes: list[int]
+    ) -> list[float]:
         """Each batch's sum of row losses."""
         p, y, weights = batches[0]
         if not self._by_rows:  # a user's loss gives only a mean, and its batches never wait

@@ -1,0 +1,88 @@
+"""Choose more points to check at, since any one point can hide a mistake.
+
+A gain of 1 hides a forgotten gain, one row hides a mean taken for a sum, and positive inputs hide
+the branch for negative ones.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tinynet.checking.parts import LossLayer, Part
+from tinynet.checking.sites import Arrays, Site, norm
+from tinynet.support.arrays import FLOAT64, Array
+from tinynet.support.snapshots import Snapshot
+
+GIVEN, NEARBY, TYPICAL, SPREAD = (
+    "the given point",
+    "a nearby point",
+    "a random point",
+    "a random point of larger values",
+)
+
+
+def choose_sites(part: Part, rng: "np.random.Generator") -> list[Site]:
+    """The given point, then those others at which the forward pass is finite."""
+    layer, x = part.layer, part.x
+    state = Snapshot(layer, parameters=False)
+    parameters = {name: p.value.astype(FLOAT64) for name, p in layer.named_parameters().items()}
+    sites = [Site(layer, state, {"input": x, **parameters}, GIVEN, rng)]
+
+    # A different number of rows from the given one, and enough entries to visit every branch.
+    rows = max(len(x) + 3, 200 // max(x[0].size, 1))
+    shape = (rows + (rows in x.shape), *x.shape[1:])
+    row_sizes = np.minimum(10, 10 ** rng.uniform(-2, 2, shape[:1] + (1,) * (x.ndim - 1)))
+    centre = layer.target(shape[0]) if isinstance(layer, LossLayer) else np.zeros(shape)
+    inputs = {
+        NEARBY: _jitter(x, 0.1, rng),
+        TYPICAL: rng.standard_normal(shape),
+        SPREAD: row_sizes * rng.uniform(-1, 1, shape) + (centre if centre.shape == shape else 0),
+    }
+    only_probabilities = _clips_probabilities(part)
+    for name, wanted in inputs.items():
+        for values in _attempts(wanted, x, parameters, only_probabilities, rng):
+            try:
+                site = Site(layer, state, values, name, rng)
+            except Exception:  # the layer refuses this point or this shape
+                continue
+            if np.isfinite(site.output).all():
+                sites.append(site)
+                break
+    return sites
+
+
+def _attempts(
+    wanted: Array,
+    x: Array,
+    parameters: Arrays,
+    only_probabilities: bool,
+    rng: "np.random.Generator",
+) -> Iterator[Arrays]:
+    """The wanted point, then ever tamer ones for a layer with a narrow domain or a fixed shape."""
+    moved = {name: _jitter(value, 0.5, rng) for name, value in parameters.items()}
+    scaled = {
+        name: np.asarray(v * rng.uniform(0.8, 1.2, v.shape)) for name, v in parameters.items()
+    }
+    for values in (moved, scaled, parameters):
+        for draw in (wanted, wanted[: len(x)]):
+            size = np.abs(draw)
+            inputs = [draw, size + 0.02, (size + 0.02) / (size + 1.04)]
+            inputs.append(np.resize(x, draw.shape) * (1 + 0.01 * np.tanh(draw)))
+            for candidate in inputs[2 * only_probabilities :]:
+                yield {"input": candidate, **values}
+
+
+def _jitter(array: Array, share: float, rng: "np.random.Generator") -> Array:
+    spread = norm(array) / np.sqrt(max(array.size, 1)) or 1.0
+    return np.asarray(array + share * spread * rng.standard_normal(array.shape))
+
+
+def _clips_probabilities(part: Part) -> bool:
+    """Is this a loss that clips below 0 to guard a logarithm? It means nothing out there."""
+    if not isinstance(part.layer, LossLayer) or part.x.min() < 0 or part.x.max() > 1:
+        return False
+    try:
+        a, b = (part.layer.forward(np.full(part.x.shape, p))[0] for p in (-0.1, -0.2))
+    except Exception:
+        return False
+    return bool(a == b)

@@ -1,0 +1,136 @@
+"""Judge one gradient against measured slopes, and track a disagreement down to one entry.
+
+Many entries are judged at once by moving them all along a random direction: the slope must equal
+gradient · direction, and one wrong entry is enough to spoil that.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from tinynet.checking.sites import EPSILON, Site, largest, norm, random_direction
+from tinynet.checking.slopes import Ladder, Slope
+from tinynet.support.arrays import Array
+
+TOLERANCE = 1e-7  # an entry that is this close to its slope is right, however sharp the measurement
+ONE_BY_ONE = 64  # a thorough check measures up to this many entries singly
+
+
+@dataclass
+class Mismatch:
+    entry: int  # in the flattened array
+    analytic: float
+    slope: Slope
+
+    @property
+    def size(self) -> float:
+        difference = abs(self.analytic - self.slope.value)
+        return difference if math.isfinite(difference) else math.inf
+
+
+class Judge:
+    """The verdict on `site.gradients[wrt]`. `usual` is that gradient's size at a typical point."""
+
+    def __init__(self, site: Site, wrt: str, usual: float, rng: "np.random.Generator") -> None:
+        self.site, self.wrt = site, wrt
+        self.verified = self.skipped = 0
+        self.error = 0.0
+        self.mismatches: list[Mismatch] = []
+        gradient = site.gradients[wrt].ravel()
+        self._finite = np.isfinite(gradient)
+        self._gradient = np.where(self._finite, gradient, 0.0)
+        self._direction = random_direction(gradient.shape, rng) * self._finite
+        self._size = largest(gradient)
+        # A correct backward rounds too: 1 − y² is only good to ε, however small it is, and a large
+        # input or weight multiplies that.
+        self._reach = max(1.0, *map(largest, site.values.values()))
+        self._rounding = 1e-10 * self._size + 16 * EPSILON * min(usual, 1.0) * self._reach
+
+    def judge_finite(self, thorough: bool) -> None:
+        entries = len(self._gradient)
+        if thorough and entries <= ONE_BY_ONE:
+            spans = deque(slice(i, i + 1) for i in range(entries) if self._finite[i])
+        else:
+            spans = deque([slice(0, entries)] if self._finite.any() else [])
+        splits = 8 if thorough else 0
+        while spans:
+            span = spans.popleft()
+            count = int(self._finite[span].sum())
+            if not count or self._settle(span):
+                self.verified += count
+            elif splits and count > 1 and not self.mismatches:
+                splits -= 1  # one kink spoils a whole group, so try to leave it behind
+                spans += _halves(span)
+            else:
+                self.skipped += count
+
+    def judge_non_finite(self) -> None:
+        """NaN or inf is a fault where there is a slope, as there is not for sqrt at 0."""
+        entries = np.flatnonzero(~self._finite)
+        self.skipped += len(entries)
+        for entry in entries[:8].tolist():
+            ladder = self.site.ladder(self.wrt, slice(entry, entry + 1), np.ones(1))
+            if slope := _trusted(ladder, ladder.plateaus()):
+                analytic = self.site.gradients[self.wrt].item(entry)
+                self.mismatches.append(Mismatch(entry, analytic, slope))
+
+    def _settle(self, span: slice) -> bool:
+        """Try to verify these entries. If one is shown to be wrong, note the mismatch."""
+        single = span.stop - span.start == 1
+        ladder, expected = self._ladder(span)
+        total = norm(self._gradient[span])
+        typical = total / math.sqrt(span.stop - span.start)
+        slack = self._rounding + (TOLERANCE if single else TOLERANCE / 100) * typical
+
+        def agrees(slope: Slope) -> bool:
+            return slope.allows(expected, slack + slope.flat * 1e-12 * self._reach)
+
+        quick = ladder.quick(TOLERANCE / 10 * typical)
+        slopes = [quick] if quick and agrees(quick) else ladder.plateaus()
+        if agreeing := [slope for slope in slopes if agrees(slope)]:
+            return self._accept(ladder, agreeing[0], expected)
+        slope = _trusted(ladder, slopes)
+        if slope is None:
+            return False
+        if single:
+            self.mismatches.append(Mismatch(span.start, expected, slope))
+            return False
+        self._settle(self._narrow(span, slope.step))
+        # Many entries, each within the tolerance, may add up to more.
+        close = not self.mismatches and slope.allows(expected, TOLERANCE * total)
+        return close and self._accept(ladder, slope, expected)
+
+    def _accept(self, ladder: Ladder, slope: Slope, expected: float) -> bool:
+        """Agreement counts only if the measurement was sharp enough to have shown a mistake."""
+        if slope.error <= 1e-3 * self._size:
+            self.error = max(self.error, abs(slope.value - expected) / self._size)
+            return True
+        return slope.error <= 1e-9 and slope.step >= ladder.wide_step  # a gradient of zero
+
+    def _narrow(self, span: slice, step: float) -> slice:
+        """Halve the span again and again, keeping the half that disagrees more."""
+
+        def disagreement(half: slice) -> float:
+            ladder, expected = self._ladder(half)
+            return abs(ladder.near(step).value - expected)
+
+        while span.stop - span.start > 1:
+            span = max(_halves(span), key=disagreement)
+        return span
+
+    def _ladder(self, span: slice) -> tuple[Ladder, float]:
+        single = span.stop - span.start == 1
+        direction: Array = self._finite[span] * 1.0 if single else self._direction[span]
+        return self.site.ladder(self.wrt, span, direction), float(self._gradient[span] @ direction)
+
+
+def _trusted(ladder: Ladder, slopes: list[Slope]) -> Slope | None:
+    """The slope to convict on. Flatness over tiny steps alone may be rounding."""
+    return next((s for s in slopes if not s.flat or s.step >= ladder.wide_step), None)
+
+
+def _halves(span: slice) -> list[slice]:
+    middle = (span.start + span.stop) // 2
+    return [slice(span.start, middle), slice(middle, span.stop)]
