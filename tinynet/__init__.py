@@ -10,7 +10,14 @@ from tinynet.backprop.losses import BCE, MSE, Loss
 from tinynet.backprop.optimizers import SGD, Optimizer
 from tinynet.backprop.sequential import Sequential
 from tinynet.checking.checker import gradcheck
-from tinynet.layers.builder import mlp
+from tinynet.extended.adam import Adam
+from tinynet.extended.branches import Concat
+from tinynet.extended.builder import mlp
+from tinynet.extended.dropout import Dropout
+from tinynet.extended.multiclass import CrossEntropy, Softmax
+from tinynet.extended.normalization import BatchNorm, Standardize
+from tinynet.extended.rectifiers import LeakyReLU, ReLU
+from tinynet.files.storage import load, save
 from tinynet.support.parameters import Parameter
 from tinynet.training.fitting import fit, fit_stream
 from tinynet.training.history import History

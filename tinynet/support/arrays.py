@@ -48,7 +48,7 @@ def as_floats(
     array: Array, dtype: DType, what: str, names: Names = None, first_row: int = 0
 ) -> Array:
     """`array` in `dtype`, with every value finite."""
-    if array.dtype is dtype and math.isfinite(np.vdot(array, array)):  # the quickest test
+    if array.dtype == dtype and math.isfinite(np.vdot(array, array)):  # the quickest test
         return array
     with np.errstate(over="ignore"):
         floats = array.astype(dtype, copy=False)

@@ -65,7 +65,7 @@ def _forward_door(method: Method, ours: bool) -> Method:
             y, cache = _enter(forward, layer, dtype, x, *args, **kwargs)
             return np.array(y, dtype, order="C"), cache  # a copy, as the cache may be y itself
         if ours:
-            return method(layer, _fitted(layer, x, dtype) if layer._widths else x)
+            return method(layer, _fitted(layer, x, dtype))
         result = method(layer, _row_major(x), *args, **kwargs)
         if type(result) is not tuple or len(result) != 2:
             raise LayerError(
@@ -83,8 +83,7 @@ def _backward_door(method: Method, ours: bool) -> Method:
             grad = as_numbers(grad, "grad")
             if grad.ndim != 2:
                 raise ValueError(f"grad has shape {grad.shape}, but the output's is expected")
-            parameter = entry_of(layer).parameter
-            dtype = parameter.value.dtype if parameter else layer._dtype or own_dtype(grad)
+            dtype = entry_of(layer).dtype(layer) or own_dtype(grad)
             grad = _enter(backward, layer, dtype, grad.astype(dtype, copy=False), *args, **kwargs)
             return None if grad is None else np.asarray(grad, dtype, order="C")
         if ours:
@@ -105,7 +104,7 @@ def _predict_door(method: Method, ours: bool) -> Method:
         if not ours:
             return method(layer, _row_major(x), *args, **kwargs)
         if not is_default:
-            return method(layer, _fitted(layer, x, dtype) if layer._widths else x)
+            return method(layer, _fitted(layer, x, dtype))
         if not is_ours(type(layer)):
             _refuse_training_pass(layer, predict)
         return method(layer, x)
@@ -144,7 +143,9 @@ def _predict_in_chunks(method: Method, model: Node, x: Any, *args: Any, **kwargs
 
 
 def _fitted(layer: Any, x: Any, dtype: DType) -> Array:
-    """`x` for a built-in layer of fixed width, whatever the layer before it returned."""
+    """`x` for a built-in layer, whatever the layer before it returned."""
+    if not layer._widths:
+        return x if type(x) is np.ndarray and x.dtype.kind == "f" else np.asarray(x, dtype)
     x = np.asarray(x, None if layer._wants_float64 else dtype)
     if x.ndim != 2 or x.shape[1] != layer._widths[0]:
         raise LayerError(layer, f"expects shape (rows, {layer._widths[0]}) but got {x.shape}")

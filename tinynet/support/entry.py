@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from tinynet.support.arrays import (
-    FLOAT32,
     FLOAT64,
     Array,
     Data,
@@ -55,8 +54,11 @@ class Entry:
                 f"x has shape {given}, but {locate(self.sized, model)} expects "
                 f"(rows, {self.width}): give one example per row and one feature per column"
             )
-        dtype = self.parameter.value.dtype if self.parameter else model._dtype or own_dtype(table)
-        return table, FLOAT32 if dtype == FLOAT32 else FLOAT64, names
+        return table, self.dtype(model) or own_dtype(table), names
+
+    def dtype(self, model: Node) -> DType | None:
+        """The model's dtype; None if it has no parameters and so follows its input."""
+        return self.parameter.value.dtype if self.parameter else model._dtype
 
     def floats(self, rows: Array, dtype: DType, names: Names, first_row: int = 0) -> Array:
         """Rows of a table, checked and converted for the first layer."""

@@ -8,7 +8,7 @@ _originals: dict[type, dict[str, Any]] = {}
 
 def is_ours(cls: type) -> bool:
     """Is this class one of the built-in layers, losses and optimizers?"""
-    return cls.__module__.startswith(("tinynet.backprop.", "tinynet.layers."))
+    return cls.__module__.startswith(("tinynet.backprop.", "tinynet.extended."))
 
 
 def remember(cls: type) -> None:

@@ -29,8 +29,7 @@ def number(value: Any, what: str, least: float = 0.0, most: float = math.inf) ->
 
 
 def float_dtype(dtype: DTypeLike) -> DType:
-    """float32 or float64, as the one instance of each that `is` can recognise."""
-    for allowed in (FLOAT32, FLOAT64):
-        if np.dtype(dtype) == allowed:
-            return allowed
-    raise ValueError(f"dtype must be float32 or float64, not {np.dtype(dtype)}")
+    """float32 or float64."""
+    if np.dtype(dtype) not in (FLOAT32, FLOAT64):
+        raise ValueError(f"dtype must be float32 or float64, not {np.dtype(dtype)}")
+    return np.dtype(dtype)

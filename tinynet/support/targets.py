@@ -118,7 +118,8 @@ def class_target(y: Data, shape: tuple[int, int], dtype: DType) -> Array | OneHo
         )
     target = binary_target(target, shape, dtype)
     _check_sums(target, "y", "give one-hot rows, or use BCE if a row may have several labels")
-    return target
+    sums = sum_columns(target)
+    return target if (sums == 1).all() else target / sums  # p − y is the gradient only at 1
 
 
 def probabilities(prediction: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from tinynet.backprop.activations import Sigmoid
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
+from tinynet.extended.multiclass import Softmax
 from tinynet.support.arrays import (
     CHUNK_ROWS,
     FLOAT64,
@@ -22,7 +23,7 @@ from tinynet.support.entry import entry_of
 from tinynet.support.snapshots import Snapshot
 from tinynet.support.structure import label
 from tinynet.support.targets import check_distributions
-from tinynet.training.shortcuts import PARTNERS, chain
+from tinynet.training.shortcuts import chain
 
 Batch: TypeAlias = tuple[Array, Array, Array | None]  # x, y and (rows, 1) weights
 
@@ -123,7 +124,7 @@ def _output_width(model: Layer, loss: Loss, sample: Array) -> int:
             f"{label(last, position)} gave shape {output.shape} for {len(sample)} rows, but "
             "(rows, outputs) is expected"
         )
-    if output.shape[1] == 1 and isinstance(last, tuple(PARTNERS)) and not isinstance(last, Sigmoid):
+    if output.shape[1] == 1 and isinstance(last, Softmax):
         raise ValueError(f"{label(last, position)} has one unit, so it is always 1: use Sigmoid")
     if loss._takes_classes and isinstance(last, Sigmoid):
         raise ValueError(f"the model ends in {label(last, position)}, but {loss!r} needs Softmax")

@@ -10,12 +10,13 @@ from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import BCE, Loss
 from tinynet.backprop.sequential import Sequential
 from tinynet.backprop.step import Step
+from tinynet.extended.multiclass import CrossEntropy, Softmax
 from tinynet.support.doors import checked_gradient
 from tinynet.support.originals import built_in_class
 from tinynet.support.structure import join, layers_in
 
 # The output layers that give probabilities, each with the loss whose derivative cancels its own.
-PARTNERS: dict[Any, Any] = {Sigmoid: BCE}
+PARTNERS: dict[Any, Any] = {Sigmoid: BCE, Softmax: CrossEntropy}
 
 
 def chain(model: Any, path: str = "") -> list[tuple[str, Any]]:

@@ -1,0 +1,1 @@
+"""Saving and loading. docs/format.md describes the file."""

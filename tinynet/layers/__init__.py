@@ -1,1 +1,0 @@
-"""The layers beyond those of `tinynet.backprop`, and a builder for plain networks."""
