@@ -44,8 +44,8 @@ class Detective:
         wrt, sites = self.wrt, self.sites
         if not math.isfinite(self.worst.analytic):
             return "non-finite", (
-                "backward gives NaN or inf where forward has a slope. Look for 0/0, inf·0, or an "
-                "exp that overflows."
+                "backward gives NaN or inf where forward has finite slopes, which would ruin "
+                "training. Look for 0/0, inf·0, or an exp that overflows."
             )
         if all(wrt in site.never_set for site in sites):
             return "missing", f"backward never sets {wrt}.grad."
@@ -66,7 +66,10 @@ class Detective:
         if factor := self._factor():
             return "scale", f"The gradient is {factor}."
         if self._is_transposed():
-            return "transpose", "A matrix is the wrong way round. Look for a missing or extra .T."
+            return "transpose", (
+                "A matrix is the wrong way round. Look for a missing or extra .T, or for a shift "
+                "or reordering that backward repeats when it should undo it."
+            )
         for name, (right, wrongs) in _SQUASHES.items():
             if any(self._mended_by(self._with_derivative(right, wrong)) for wrong in wrongs):
                 return "input-for-output", (
@@ -103,16 +106,16 @@ class Detective:
         return agreed >= 2
 
     def _factor(self) -> str | None:
-        rows, columns = len(self.sites[0].values["input"]), self.sites[0].values["input"][0].size
+        x = self.clues[0].site.values["input"]
         advice = "Look for a sum that should be a mean, or a mean that should be a sum"
         counts: dict[str, Callable[[Array], int]] = {
-            f"the batch size ({rows})": len,
-            f"the number of entries ({rows * columns})": np.size,
+            f"the batch size ({len(x)})": len,
+            f"the number of entries ({x.size})": np.size,
         }
         for name, count in counts.items():
             for power, verb in ((1, "multiplied"), (-1, "divided")):
                 if self._scaled_by(lambda x, n=count, power=power: n(x) ** power):  # type: ignore[misc]
-                    factor = count(self.sites[0].values["input"]) ** power
+                    factor = count(x) ** power
                     return f"the true one {verb} by {name}, a factor of {factor:.6g}. {advice}"
         sharp = [clue for clue in self.clues if _is_sharp(clue.slope)]
         if not sharp:
@@ -122,7 +125,7 @@ class Detective:
         if not ratio or abs(ratio - 1) < TOLERANCE or not self._scaled_by(lambda _: ratio):
             return None
         if math.isclose(abs(math.log2(abs(ratio))), 1, rel_tol=1e-6):
-            return f"{ratio:.6g} times the true one. Look for a factor of 2, as from a square"
+            return f"{ratio:.6g} times the true one. Look for a lost or extra factor of 2"
         return f"{ratio:.8g} times the true one. Look for a constant that is lost or rounded"
 
     def _scaled_by(self, factor: Callable[[Array], float]) -> bool:

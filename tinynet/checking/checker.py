@@ -22,6 +22,13 @@ from tinynet.support.structure import check_dtypes, check_instance
 from tinynet.support.targets import read_pair
 from tinynet.training.pairing import check_model_and_loss
 
+_WIRING_ADVICE = {
+    False: "Its layers are right alone, so look at how they are joined: the order, which cache "
+    "goes to which layer, and that a value used twice gets the sum of both gradients.",
+    True: "Its layers are right alone, but one is listed twice. If that one keeps anything on "
+    "self for backward, the second forward overwrites it: return it as the cache.",
+}
+
 
 def gradcheck(
     subject: Layer | Loss, x: Data, y: Data = None, *, loss: Loss | None = None, rng: Seed = 0
@@ -48,7 +55,7 @@ def gradcheck(
     as_floats(table, dtype, "x", names)
     findings: list[Finding] = []
     with _borrowed(subject):
-        parts, output = inside(FLOAT64).run(trace, subject, table.astype(FLOAT64))
+        parts, output = inside(FLOAT64).run(trace, subject, table.astype(FLOAT64), generator)
         for part in parts:
             if any(finding.layer in part.inner and not finding.ok for finding in findings):
                 continue  # the blame is already placed
@@ -91,6 +98,9 @@ def _check(part: Part, rng: "np.random.Generator") -> Finding:
 
 
 def _examine(part: Part, finding: Finding, rng: "np.random.Generator") -> None:
+    if not part.x.size:
+        finding.obstacle = "it never ran on this input; check it alone"
+        return
     sites = choose_sites(part, rng)
     if not np.isfinite(sites[0].output).all():
         finding.obstacle = "forward gives NaN or inf at the given point"
@@ -99,8 +109,8 @@ def _examine(part: Part, finding: Finding, rng: "np.random.Generator") -> None:
         site.refuse_changes_by_forward()
     if not all(same(site.forward(), site.output) for site in 2 * sites):
         finding.obstacle = (
-            "forward gives a different output each time; to draw random numbers, keep a "
-            "np.random.Generator in an attribute, where the check can rewind it"
+            "forward gives a different output each time; draw random numbers straight from a "
+            "np.random.Generator kept in an attribute, where the check can rewind it"
         )
         return
     for site in sites:
@@ -132,6 +142,15 @@ def _examine_gradient(
             worst = max(judge.mismatches, key=lambda mismatch: mismatch.size)
             cause, advice = Detective(sites, wrt, site, worst, rng).cause()
             index = tuple(map(int, np.unravel_index(worst.entry, site.values[wrt].shape)))
-            entry = index, worst.analytic, worst.slope.value, site.name
+            if cause == "unknown" and part.inner:
+                advice = _WIRING_ADVICE[len(set(part.inner)) < len(part.inner)]
+            entry = index, worst.analytic, worst.slope.value, _describe(site, wrt, worst.entry)
             finding.failures.append(Failure(part.name, wrt, cause, advice, *entry))
             return
+
+
+def _describe(site: Site, wrt: str, entry: int) -> str:
+    where = f"where {wrt} is {site.values[wrt].item(entry):.6g}, at {site.name}"
+    if site.name == GIVEN:
+        return where
+    return f"{where} with input shape {site.values['input'].shape} (the given point hides this)"

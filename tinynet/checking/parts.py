@@ -1,6 +1,7 @@
 """Split a model into the parts that can be blamed, each with the input that it really gets."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
 from tinynet.support.arrays import FLOAT64, Array
 from tinynet.support.doors import LayerError
+from tinynet.support.entry import Entry
 from tinynet.support.structure import label, layers_in, locate
 
 
@@ -17,44 +19,64 @@ from tinynet.support.structure import label, layers_in, locate
 class Part:
     name: str
     layer: Layer
-    x: Array
+    x: Array  # empty if the layer could not be made to run
     inner: tuple[str, ...] = ()  # the names of the parts inside it
 
 
-def trace(model: Layer, x: Array) -> tuple[list[Part], Array]:
+def trace(model: Layer, x: Array, rng: "np.random.Generator") -> tuple[list[Part], Array]:
     """Run `model` once. Return its parts, each container after its contents, and its output."""
-    positions: dict[int, tuple[str, Layer]] = {}
+    names: dict[int, str] = {}
+    layers = []
     for position, layer in layers_in(model):
-        positions.setdefault(id(layer), (position, layer))
-    parts: dict[str, Part] = {}
+        if id(layer) not in names:
+            names[id(layer)] = label(layer, position)
+            layers.append(layer)
+    inputs: dict[int, Array | None] = {}
+    with ExitStack() as stack:
+        for layer in layers:
+            stack.enter_context(_watched(layer, inputs))
+        try:
+            output, _ = model.forward(x.copy())
+        except LayerError as error:
+            error.where = locate(error.layer, model)
+            raise
+        for layer in layers:
+            if id(layer) not in inputs:  # a branch that was not taken this time
+                with suppress(Exception):
+                    layer.forward(rng.standard_normal((4, Entry(layer).width or x.shape[1])))
 
-    def watched(name: str, layer: Layer, forward: Callable[..., Any]) -> Callable[..., Any]:
-        def watch(*args: Any, **kwargs: Any) -> Any:
-            # A helper with a signature of its own is checked as a piece of its container.
-            plain = len(args) == 1 and not kwargs and isinstance(args[0], np.ndarray)
-            given = args[0].copy() if plain and args[0].dtype.kind == "f" else None
-            result = forward(*args, **kwargs)
-            if given is not None and given.ndim and name not in parts:
-                inner = (label(part, positions[id(part)][0]) for _, part in layers_in(layer)[1:])
-                parts[name] = Part(name, layer, given.astype(FLOAT64), tuple(inner))
-            return result
+    parts = []
+    for layer in layers:
+        inner = tuple(names.get(id(part), "") for _, part in layers_in(layer)[1:])
+        # A helper with a signature of its own, or with no forward, is checked by its container.
+        if (given := inputs.get(id(layer))) is not None:
+            parts.append(Part(names[id(layer)], layer, given, inner))
+        elif id(layer) not in inputs and type(layer).forward is not Layer.forward:
+            parts.append(Part(names[id(layer)], layer, np.empty(0), inner))
+    return sorted(parts, key=lambda part: len(part.inner)), np.asarray(output, FLOAT64)
 
-        return watch
 
-    own = {key: vars(layer).get("forward") for key, (_, layer) in positions.items()}
-    for position, layer in positions.values():
-        vars(layer)["forward"] = watched(label(layer, position), layer, layer.forward)
+@contextmanager
+def _watched(layer: Layer, inputs: dict[int, Array | None]) -> Iterator[None]:
+    """Note the first input that `layer` gets, or None if it is not one array of floats."""
+    forward, patched = layer.forward, "forward" in vars(layer)
+
+    def watch(*args: Any, **kwargs: Any) -> Any:
+        x = args[0] if len(args) == 1 and not kwargs else None
+        plain = isinstance(x, np.ndarray) and x.ndim and x.dtype.kind == "f"
+        given = np.array(x, FLOAT64) if plain else None
+        result = forward(*args, **kwargs)
+        if given is None or given.size:
+            inputs.setdefault(id(layer), given)
+        return result
+
+    vars(layer)["forward"] = watch
     try:
-        output, _ = model.forward(x.copy())
-    except LayerError as error:
-        error.where = locate(error.layer, model)
-        raise
+        yield
     finally:
-        for key, (_, layer) in positions.items():
-            del vars(layer)["forward"]
-            if own[key]:
-                vars(layer)["forward"] = own[key]
-    return list(parts.values()), np.asarray(output, FLOAT64)
+        del vars(layer)["forward"]
+        if patched:
+            vars(layer)["forward"] = forward
 
 
 class LossLayer(Layer):

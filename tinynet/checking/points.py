@@ -17,7 +17,7 @@ GIVEN, NEARBY, TYPICAL, SPREAD = (
     "the given point",
     "a nearby point",
     "a random point",
-    "a random point of larger values",
+    "a far-flung point",
 )
 
 
@@ -38,9 +38,12 @@ def choose_sites(part: Part, rng: "np.random.Generator") -> list[Site]:
         TYPICAL: rng.standard_normal(shape),
         SPREAD: row_sizes * rng.uniform(-1, 1, shape) + (centre if centre.shape == shape else 0),
     }
-    only_probabilities = _clips_probabilities(part)
+    with Snapshot(layer, parameters=False):
+        tamed = _guards_domain(part) * (2 if x.max() <= 1 else 1)  # to (0, 1), or to positives
     for name, wanted in inputs.items():
-        for values in _attempts(wanted, x, parameters, only_probabilities, rng):
+        sites[-1].forward()
+        state = Snapshot(layer, parameters=False)  # one pass on, for other random draws
+        for values in _attempts(wanted, x, parameters, tamed, rng):
             try:
                 site = Site(layer, state, values, name, rng)
             except Exception:  # the layer refuses this point or this shape
@@ -55,7 +58,7 @@ def _attempts(
     wanted: Array,
     x: Array,
     parameters: Arrays,
-    only_probabilities: bool,
+    tamed: int,
     rng: "np.random.Generator",
 ) -> Iterator[Arrays]:
     """The wanted point, then ever tamer ones for a layer with a narrow domain or a fixed shape."""
@@ -68,7 +71,7 @@ def _attempts(
             size = np.abs(draw)
             inputs = [draw, size + 0.02, (size + 0.02) / (size + 1.04)]
             inputs.append(np.resize(x, draw.shape) * (1 + 0.01 * np.tanh(draw)))
-            for candidate in inputs[2 * only_probabilities :]:
+            for candidate in inputs[tamed:]:
                 yield {"input": candidate, **values}
 
 
@@ -77,12 +80,17 @@ def _jitter(array: Array, share: float, rng: "np.random.Generator") -> Array:
     return np.asarray(array + share * spread * rng.standard_normal(array.shape))
 
 
-def _clips_probabilities(part: Part) -> bool:
-    """Is this a loss that clips below 0 to guard a logarithm? It means nothing out there."""
-    if not isinstance(part.layer, LossLayer) or part.x.min() < 0 or part.x.max() > 1:
-        return False
+def _guards_domain(part: Part) -> bool:
+    """Is this given positive input, and clipped near 0 to guard a log or a root?
+
+    Such a layer means nothing below its clip, where its backward is seldom exact.
+    """
     try:
-        a, b = (part.layer.forward(np.full(part.x.shape, p))[0] for p in (-0.1, -0.2))
+        low, lower, edge, by_edge, middle, by_middle = (
+            part.layer.forward(np.full(part.x.shape, value))[0]
+            for value in (-0.1, -0.2, 1e-6, 2e-6, 0.4, 0.4 + 1e-6)
+        )
     except Exception:
         return False
-    return bool(a == b)
+    steep = isinstance(part.layer, LossLayer) or norm(edge - by_edge) > 100 * norm(middle - by_middle)
+    return bool(part.x.min() >= 0 and steep and np.array_equal(low, lower))

@@ -23,10 +23,9 @@ class Failure:
         lines = [f"{self.layer}, gradient of {self.wrt}: {self.cause}"]
         lines += textwrap.wrap(self.advice, 86)
         if self.index is not None:
-            lines.append(
-                f"Worst entry {list(self.index)} at {self.point}: "
-                f"backward gave {self.analytic:.10g}, measured {self.numeric:.10g}."
-            )
+            entry = f"Worst entry {list(self.index)}" if self.index else "Its one entry"
+            lines.append(f"{entry}: backward gave {self.analytic:.10g}, measured {self.numeric:.10g},")
+            lines += textwrap.wrap(f"{self.point}.", 86)
         return "\n  ".join(lines)
 
 
@@ -52,8 +51,9 @@ class Finding:
             return self.layer, self.gradients, "", f"FAILED: {', '.join(causes)}"
         if not self.verified:
             return self.layer, self.gradients, "", "not verified"
+        rough = ", as far as rounding allows" if self.error > 1e-6 else ""
         skipped = f", {self.skipped:,} skipped" if self.skipped else ""
-        return self.layer, self.gradients, f"{self.error:.0e}", "ok" + skipped
+        return self.layer, self.gradients, f"{self.error:.0e}", "ok" + rough + skipped
 
 
 @dataclass(repr=False)

@@ -81,7 +81,7 @@ class Site:
             elif not same(marked[wrt], gradient) or (
                 not same(again[wrt], gradient) and same(again[wrt], 2 * gradient)
             ):
-                advice = "A second backward adds to the first. Assign with = in place of +=."
+                advice = "A second backward adds to the first. Assign with =, not +=."
                 raise Breach(wrt, "accumulates", advice)
 
     def backward(self, upstream: Array, old_grads: float | None = 0.0) -> Arrays:
@@ -141,7 +141,7 @@ class Site:
         return Breach("input", cause, advice)
 
 
-_IN_PLACE = " in place, while others still need it. Write a = a * b in place of a *= b."
+_IN_PLACE = ", which others still need. Make a new array: a *= b and a[mask] = 0 do not."
 
 
 def random_direction(shape: tuple[int, ...], rng: "np.random.Generator") -> Array:

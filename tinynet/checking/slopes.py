@@ -35,6 +35,7 @@ class Ladder:
         bottom = max(1e-14 * size, 1e-24) if size else 1e-14
         self._rungs = int(math.log(self._top / bottom, RATIO))
         self._seen: dict[int, tuple[float, float]] = {}
+        self.at_kink = False  # found by `plateaus`
         # A slope that holds out to this step is not an effect of rounding inside the function.
         self.wide_step = max(1e-4, 1e-12 * size)
 
@@ -56,7 +57,8 @@ class Ladder:
         noise, kinked_before = 0.0, False
         for rung in range(self._rungs, 1, -1):
             slope, kinked = self._at(rung)
-            if not math.isfinite(slope.error) or (kinked and kinked_before):
+            self.at_kink = kinked and kinked_before
+            if self.at_kink or not math.isfinite(slope.error):
                 break  # larger steps reach across the same edge or kink
             kinked_before = kinked
             # Scatter at a small step is noise in f, and that noise is there at larger steps too.

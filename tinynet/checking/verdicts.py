@@ -67,12 +67,13 @@ class Judge:
                 self.skipped += count
 
     def judge_non_finite(self) -> None:
-        """NaN or inf is a fault where there is a slope, as there is not for sqrt at 0."""
+        """NaN or inf is a fault where both sides have a slope, as they have not for sqrt at 0."""
         entries = np.flatnonzero(~self._finite)
         self.skipped += len(entries)
         for entry in entries[:8].tolist():
             ladder = self.site.ladder(self.wrt, slice(entry, entry + 1), np.ones(1))
-            if slope := _trusted(ladder, ladder.plateaus()):
+            slope = _trusted(ladder, ladder.plateaus())
+            if slope := slope or (ladder.near(1e-6) if ladder.at_kink else None):
                 analytic = self.site.gradients[self.wrt].item(entry)
                 self.mismatches.append(Mismatch(entry, analytic, slope))
 
@@ -107,7 +108,7 @@ class Judge:
         if slope.error <= 1e-3 * self._size:
             self.error = max(self.error, abs(slope.value - expected) / self._size)
             return True
-        return slope.error <= 1e-9 and slope.step >= ladder.wide_step  # a gradient of zero
+        return slope.error <= 1e-9 and _trusted(ladder, [slope]) is slope  # a gradient of zero
 
     def _narrow(self, span: slice, step: float) -> slice:
         """Halve the span again and again, keeping the half that disagrees more."""

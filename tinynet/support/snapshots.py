@@ -52,6 +52,8 @@ class Snapshot:
             self._undo.append(partial(item.set_state, item.get_state()))
         elif isinstance(item, random.Random):
             self._undo.append(partial(item.setstate, item.getstate()))
+        elif isinstance(getattr(item, "__self__", None), np.random.Generator):
+            members = [item.__self__]  # such as self.draw = rng.normal
         elif isinstance(item, dict):
             self._undo += [item.clear, partial(item.update, dict(item))]
             members = item.values()

@@ -68,7 +68,8 @@ def matching_target(y: Data, shape: tuple[int, int], dtype: DType) -> Array:
     if target.shape != shape:
         raise ValueError(
             f"y has shape {given}, but the prediction has shape {shape}: give one row of y per "
-            "example and one column per output (for class indices, use CrossEntropy)"
+            "example and one column per output "
+            "(class indices need CrossEntropy, or a loss with its own prepare_target)"
         )
     return as_floats(target, dtype, "y")
 
