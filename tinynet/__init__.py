@@ -3,6 +3,9 @@
 To learn how backprop works, read `tinynet/backprop/`.
 """
 
+from importlib import import_module
+from typing import Any
+
 from tinynet.backprop.activations import Sigmoid, Tanh
 from tinynet.backprop.dense import Dense
 from tinynet.backprop.layer import Layer
@@ -18,8 +21,25 @@ from tinynet.extended.multiclass import CrossEntropy, Softmax
 from tinynet.extended.normalization import BatchNorm, Standardize
 from tinynet.extended.rectifiers import LeakyReLU, ReLU
 from tinynet.files.storage import load, save
+from tinynet.seeing.diagnosis import diagnose
+from tinynet.seeing.explanation import explain
 from tinynet.support.parameters import Parameter
 from tinynet.training.fitting import fit, fit_stream
 from tinynet.training.history import History
+from tinynet.training.many import fit_many
 
 __version__ = "0.1.0"
+__all__ = [  # noqa: RUF022
+    "Layer", "Parameter", "Dense", "Sigmoid", "Tanh", "ReLU", "LeakyReLU", "Softmax",
+    "Dropout", "BatchNorm", "Standardize", "Sequential", "Concat", "mlp",
+    "Loss", "BCE", "CrossEntropy", "MSE", "Optimizer", "SGD", "Adam",
+    "fit", "fit_stream", "fit_many", "History",
+    "gradcheck", "explain", "diagnose", "save", "load",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    """Load these on first use, so that `import tinynet` needs NumPy alone."""
+    if name in ("datasets", "estimators", "interop", "plot", "testing"):
+        return import_module(f"tinynet.{name}")
+    raise AttributeError(f"module 'tinynet' has no attribute {name!r}")

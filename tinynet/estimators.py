@@ -76,11 +76,15 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
                 stratify=y[weights > 0] if last and y.ndim == 1 else None,
             )
             validation = x_held, y_held
-        batch = min(len(x), 200 if self.batch_size == "auto" else count(self.batch_size, "batch_size"))
+        batch = min(
+            len(x), 200 if self.batch_size == "auto" else count(self.batch_size, "batch_size")
+        )
 
         # On little data an epoch is a step or two, so the default limits are counted in steps too.
         steps = math.ceil(len(x) / batch)
-        epochs = max(200, 5000 // steps) if self.max_iter is None else count(self.max_iter, "max_iter")
+        epochs = (
+            max(200, 5000 // steps) if self.max_iter is None else count(self.max_iter, "max_iter")
+        )
         patience = max(10, 200 // steps) if self.n_iter_no_change is None else self.n_iter_no_change
         patience = count(min(patience, epochs), "n_iter_no_change")
         # scikit-learn's losses add over the outputs, and its squared error is halved.
@@ -105,7 +109,9 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
         self.model_, self.loss_curve_ = model, history.loss
         self.loss_, self.n_iter_ = history.loss[-1], len(history.loss)
 
-    def _optimizer(self, parameters: list[tn.Parameter], decay: float, scale: float) -> tn.Optimizer:
+    def _optimizer(
+        self, parameters: list[tn.Parameter], decay: float, scale: float
+    ) -> tn.Optimizer:
         """For a gradient that is `scale` times scikit-learn's."""
         lr, decay = number(self.learning_rate_init, "learning_rate_init"), decay * scale
         if self.solver == "adam":
@@ -114,7 +120,11 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
         if self.solver == "sgd":
             nesterov = self.nesterovs_momentum and self.momentum > 0
             return tn.SGD(
-                parameters, lr / scale, momentum=self.momentum, nesterov=nesterov, weight_decay=decay
+                parameters,
+                lr / scale,
+                momentum=self.momentum,
+                nesterov=nesterov,
+                weight_decay=decay,
             )
         raise ValueError(f'solver must be "adam" or "sgd", not {self.solver!r}')
 

@@ -68,7 +68,7 @@ def gradcheck(
 def _check_loss(loss: Loss, prediction: Data, y: Data, rng: "np.random.Generator") -> Finding:
     prediction, target = read_pair(loss, prediction, y)
     layer = LossLayer(loss, target.astype(FLOAT64) if target.dtype.kind == "f" else target)
-    return _check(Part(type(loss).__name__, layer, prediction.astype(FLOAT64)), rng)
+    return _check(Part(repr(loss).removesuffix("()"), layer, prediction.astype(FLOAT64)), rng)
 
 
 @contextmanager

@@ -10,9 +10,9 @@ import numpy as np
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
 from tinynet.support.arrays import FLOAT64, Array
-from tinynet.support.doors import LayerError
+from tinynet.support.doors import naming_positions
 from tinynet.support.entry import Entry
-from tinynet.support.structure import label, layers_in, locate
+from tinynet.support.structure import label, layers_in
 
 
 @dataclass
@@ -35,11 +35,8 @@ def trace(model: Layer, x: Array, rng: "np.random.Generator") -> tuple[list[Part
     with ExitStack() as stack:
         for layer in layers:
             stack.enter_context(_watched(layer, inputs))
-        try:
+        with naming_positions(model):
             output, _ = model.forward(x.copy())
-        except LayerError as error:
-            error.where = locate(error.layer, model)
-            raise
         for layer in layers:
             if id(layer) not in inputs:  # a branch that was not taken this time
                 with suppress(Exception):

@@ -92,5 +92,7 @@ def _guards_domain(part: Part) -> bool:
         )
     except Exception:
         return False
-    steep = isinstance(part.layer, LossLayer) or norm(edge - by_edge) > 100 * norm(middle - by_middle)
+    steep = isinstance(part.layer, LossLayer) or norm(edge - by_edge) > 100 * norm(
+        middle - by_middle
+    )
     return bool(part.x.min() >= 0 and steep and np.array_equal(low, lower))

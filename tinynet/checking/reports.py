@@ -24,7 +24,9 @@ class Failure:
         lines += textwrap.wrap(self.advice, 86)
         if self.index is not None:
             entry = f"Worst entry {list(self.index)}" if self.index else "Its one entry"
-            lines.append(f"{entry}: backward gave {self.analytic:.10g}, measured {self.numeric:.10g},")
+            lines.append(
+                f"{entry}: backward gave {self.analytic:.10g}, measured {self.numeric:.10g},"
+            )
             lines += textwrap.wrap(f"{self.point}.", 86)
         return "\n  ".join(lines)
 

@@ -102,13 +102,17 @@ def check_fit(model: Layer, records: Records, arrays: dict[str, Array]) -> None:
         if any(_plain(value) is None for value in record["settings"].values()):
             raise ValueError(f"the settings of its {saved} are not plain values")
         if SETTINGS.get(cls):  # the constructor knows which settings are valid
-            build({position: {**record, "built_in": True}}, arrays, position, np.random.default_rng())
+            build(
+                {position: {**record, "built_in": True}}, arrays, position, np.random.default_rng()
+            )
     own = arrays_of(model)
     for name in {**own, **arrays}:
         if name not in arrays or name not in own:
             raise ValueError(f"its array {name} is {'missing' if name in own else 'extra'}")
         if arrays[name].shape != own[name].shape:
-            raise ValueError(f"its array {name} has shape {arrays[name].shape}, not {own[name].shape}")
+            raise ValueError(
+                f"its array {name} has shape {arrays[name].shape}, not {own[name].shape}"
+            )
         if (arrays[name].dtype.kind == "f") != (own[name].dtype.kind == "f"):
             raise ValueError(f"its array {name} holds {arrays[name].dtype}, not {own[name].dtype}")
 
@@ -122,7 +126,9 @@ def fill(model: Layer, records: Records, arrays: dict[str, Array]) -> None:
         record = records[position]
         layer.input_names = record["input_names"] and tuple(record["input_names"])
         for name, value in record["settings"].items():
-            if name in vars(layer) and (_plain(old := vars(layer)[name]) is not None or old is None):
+            if name in vars(layer) and (
+                _plain(old := vars(layer)[name]) is not None or old is None
+            ):
                 vars(layer)[name] = tuple(value) if isinstance(old, tuple) else value
 
 

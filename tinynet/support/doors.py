@@ -4,7 +4,8 @@ Every `forward`, `backward` and `predict`, a user's included, is wrapped in a do
 is defined. The outermost call converts and checks the data; calls made inside it skip that work.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import Context, ContextVar, copy_context
 from functools import wraps
 from inspect import isfunction
@@ -51,6 +52,16 @@ def inside(dtype: DType) -> Context:
     context.run(working_dtype.set, dtype)
     context.run(np.seterr, all="ignore")
     return context
+
+
+@contextmanager
+def naming_positions(model: Node) -> Iterator[None]:
+    """Add the layer's position in `model` to a LayerError raised in this block."""
+    try:
+        yield
+    except LayerError as error:
+        error.where = locate(error.layer, model)
+        raise
 
 
 def _forward_door(method: Method, ours: bool) -> Method:
@@ -121,9 +132,9 @@ def _enter(method: Method, model: Node, dtype: DType, *args: Any, **kwargs: Any)
     token = working_dtype.set(dtype)
     try:
         return method(model, *args, **kwargs)
-    except LayerError as error:
-        error.where = locate(error.layer, model)
-        raise
+    except LayerError:
+        with naming_positions(model):  # entered only now, as it costs a microsecond
+            raise
     finally:
         working_dtype.reset(token)
 

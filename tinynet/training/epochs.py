@@ -11,10 +11,9 @@ from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
 from tinynet.backprop.optimizers import Optimizer
 from tinynet.support.arrays import Data
-from tinynet.support.doors import LayerError, inside
+from tinynet.support.doors import inside, naming_positions
 from tinynet.support.settings import count
 from tinynet.support.snapshots import Snapshot
-from tinynet.support.structure import locate
 from tinynet.training.divergence import ADVICE, blew_up, check_losses, check_weights
 from tinynet.training.examples import Batch, Examples
 from tinynet.training.history import History, Tally
@@ -58,20 +57,21 @@ class Run:
 
     def train(
         self, one_epoch: Callable[[], Iterable[Batch]], epochs: int, progress: bool | None
-    ) -> History:
+    ) -> None:
         epochs = count(epochs, "epochs", least=0)
         bar = Progress(epochs, progress)
         if self._data.names:
             self._model.input_names = self._data.names
         try:
-            self._loop(one_epoch, epochs, bar)
-        except LayerError as error:
-            error.where = locate(error.layer, self._model)
-            raise
+            with naming_positions(self._model):
+                self._loop(one_epoch, epochs, bar)
         finally:
             bar.close(self.history.loss)
             if self._best is not None:
                 self._best.restore()
+
+    def finish(self) -> History:
+        """The History, after a last look for signs that the run blew up."""
         losses = self.history.loss
         check_weights(self._model, len(losses))
         if losses and not self._best and blew_up(losses, start := self._tally.first_batch or 0.0):

@@ -41,15 +41,17 @@ def fit(
     progress       force the bar on or off; by default it shows on long, interactive runs
     """
     check_model_and_loss(model, loss)
-    check_optimizer(optimizer, model)
+    check_optimizer(optimizer, model.parameters())
     data = Examples(model, loss, x, y, sample_weight)
     size = data.rows if batch_size is None else count(batch_size, "batch_size")
     run = Run(model, loss, optimizer, data, validation, patience, on_epoch)
     if size >= data.rows:
         everything = [data.take()]
-        return run.train(lambda: everything, epochs, progress)
-    generator = np.random.default_rng(rng)
-    return run.train(lambda: data.shuffled(size, generator), epochs, progress)
+        run.train(lambda: everything, epochs, progress)
+    else:
+        generator = np.random.default_rng(rng)
+        run.train(lambda: data.shuffled(size, generator), epochs, progress)
+    return run.finish()
 
 
 def fit_stream(
@@ -67,7 +69,7 @@ def fit_stream(
 ) -> History:
     """Like `fit`, but each step takes the next (x, y) from `batches`, which may be endless."""
     check_model_and_loss(model, loss)
-    check_optimizer(optimizer, model)
+    check_optimizer(optimizer, model.parameters())
     needed = count(epochs, "epochs") * count(steps_per_epoch, "steps_per_epoch")
     stream = iter(batches)
     taken = 0
@@ -92,4 +94,5 @@ def fit_stream(
             yield x, y.copy(), None  # y is scored later, and the stream may reuse its array
 
     run = Run(model, loss, optimizer, first, validation, patience, on_epoch)
-    return run.train(one_epoch, epochs, progress)
+    run.train(one_epoch, epochs, progress)
+    return run.finish()

@@ -5,6 +5,7 @@ from typing import Any
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
 from tinynet.support.originals import is_ours
+from tinynet.support.parameters import Parameter
 from tinynet.support.structure import check_dtypes, check_instance, label
 from tinynet.training.shortcuts import PARTNERS, chain
 
@@ -34,12 +35,12 @@ def check_model_and_loss(model: Layer, loss: Loss) -> None:
             )
 
 
-def check_optimizer(optimizer: Any, model: Layer) -> None:
+def check_optimizer(optimizer: Any, parameters: list[Parameter]) -> None:
     if isinstance(optimizer, type) or not hasattr(optimizer, "step"):
         raise TypeError(
             f"optimizer must be an instance such as SGD(model.parameters(), lr=0.1), not {optimizer!r}"
         )
-    own = set(map(id, model.parameters()))
+    own = set(map(id, parameters))
     if not all(id(parameter) in own for parameter in optimizer.parameters):
         raise ValueError(
             "optimizer holds parameters that are not this model's, as happens when the model is "

@@ -1,0 +1,5 @@
+import sys
+
+from tinynet.command import main
+
+sys.exit(main())

@@ -1,0 +1,73 @@
+"""`diagnose`: why is this model not learning?"""
+
+import textwrap
+from dataclasses import dataclass
+
+import numpy as np
+
+from tinynet.backprop.layer import Layer
+from tinynet.backprop.losses import Loss
+from tinynet.seeing import symptoms
+from tinynet.seeing.passes import Pass
+from tinynet.seeing.symptoms import Problem
+from tinynet.support.arrays import Data
+from tinynet.support.snapshots import Snapshot
+from tinynet.training.shortcuts import PARTNERS
+
+
+@dataclass(repr=False)
+class Diagnosis:
+    """True, like `.ok`, when no problem was found."""
+
+    loss: float
+    chance: float  # the loss of one constant prediction for every row
+    problems: list[Problem]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        lines = [f"The loss is {self.loss:.4g}; a constant guess scores {self.chance:.4g}."]
+        for problem in self.problems:
+            lines.append(f"Problem: {problem.name}")
+            for text in (f"Evidence: {problem.evidence}.", f"Remedy: {problem.remedy}."):
+                lines += textwrap.wrap(text, 88, initial_indent="  ", subsequent_indent="    ")
+        return "\n".join(lines if self.problems else [*lines, "Nothing is wrong."])
+
+
+def diagnose(model: Layer, x: Data, y: Data, *, loss: Loss) -> Diagnosis:
+    """Measure the model on up to 2,048 rows, and name what holds it back. It is left unchanged."""
+    run = Pass(model, x, y, loss, most_rows=2048)
+    with np.errstate(all="ignore"), Snapshot(model, loss):
+        chance = _chance(run, loss)
+        return Diagnosis(run.loss, chance, _problems(model, loss, run, chance))
+
+
+def _problems(model: Layer, loss: Loss, run: Pass, chance: float) -> list[Problem]:
+    """Causes come before their effects, and the first kind that shows ends the search."""
+    if run.loss <= 0.25 * chance:  # a model that has learned may well have saturated or idle units
+        return []
+    at_chance = not run.loss < 0.75 * chance
+    kinds = [
+        [symptoms.unscaled_inputs, symptoms.identical_units, *[symptoms.linear_model] * at_chance],
+        [symptoms.dead_relus],
+        [symptoms.saturated_units, symptoms.exploding_gradients] * at_chance,
+        [symptoms.vanishing_gradients] * at_chance,
+    ]
+    for tests in kinds:
+        if found := [problem for test in tests if (problem := test(run))]:
+            return found
+    stuck = symptoms.flat_spot(run, model, loss, chance)
+    return [stuck] if stuck else []
+
+
+def _chance(run: Pass, loss: Loss) -> float:
+    output = run.visits[-1].y
+    if loss.from_logits and type(loss) in PARTNERS.values():
+        loss = type(loss)()
+    like = run.target if run.target.shape == output.shape else output
+    return float(loss.forward(np.broadcast_to(like.mean(axis=0), output.shape).copy(), run.target))

@@ -1,0 +1,119 @@
+"""`explain`: one training step laid open, with each formula, shape and value."""
+
+import inspect
+import textwrap
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from tinynet.backprop.layer import Layer
+from tinynet.backprop.losses import Loss
+from tinynet.seeing.passes import Pass
+from tinynet.support.arrays import Data
+from tinynet.support.originals import is_ours
+
+
+@dataclass
+class Stage:
+    phase: str
+    title: str
+    formulas: list[str]
+    arrays: dict[str, Any]
+
+
+@dataclass(repr=False)
+class Explanation:
+    """Text in a terminal, and a table in a notebook."""
+
+    stages: list[Stage]
+
+    def __repr__(self) -> str:
+        blocks = []
+        for stage in self.stages:
+            lines = list(stage.formulas)
+            heads = [f"{name} {np.shape(array) or ''}" for name, array in stage.arrays.items()]
+            width = max(22, *map(len, heads)) + 2
+            for head, array in zip(heads, stage.arrays.values()):
+                lines.append(head.ljust(width) + _abridged(array).replace("\n", "\n" + " " * width))
+            blocks.append(
+                f"{stage.phase}: {stage.title}\n" + textwrap.indent("\n".join(lines), "  ")
+            )
+        return "\n\n".join(blocks)
+
+    def _repr_html_(self) -> str:
+        cell = '<td style="text-align:left;vertical-align:top">'
+        rows = []
+        for stage in self.stages:
+            formulas = "".join(f"<br><code>{escape(formula)}</code>" for formula in stage.formulas)
+            arrays = "".join(
+                f"<div><code><b>{escape(name)}</b> {np.shape(array) or ''}</code>"
+                f'<pre style="margin:0 0 0.5em">{escape(_abridged(array))}</pre></div>'
+                for name, array in stage.arrays.items()
+            )
+            rows.append(
+                f"<tr>{cell}{stage.phase}</td>{cell}<b>{escape(stage.title)}</b>{formulas}</td>"
+                f'{cell}<div style="display:flex;flex-wrap:wrap;gap:0 2em">{arrays}</div></td></tr>'
+            )
+        # These classes stop Jupyter from reading $…$ in a user's names as mathematics.
+        return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
+
+
+def explain(model: Layer, x: Data, y: Data, *, loss: Loss) -> Explanation:
+    """Follow `x` down through the layers to the loss, then the gradients back up.
+
+    Each formula is the first line of that method's docstring, so your own layers can show theirs.
+    The model is left unchanged.
+    """
+    run = Pass(model, x, y, loss)
+    columns = [f"columns: {textwrap.shorten(', '.join(run.names), 200)}"] if run.names else []
+    stages = [Stage("Input", "one row per example", columns, {"x": run.x})]
+    for visit in run.visits:
+        values = {name: p.value.copy() for name, p in visit.layer.named_parameters().items()}
+        formulas = _formulas(visit.layer, "forward")
+        stages.append(Stage("Forward", visit.name, formulas, {**values, "output y": visit.y}))
+    name, last = type(loss).__name__, run.visits[-1]
+    arrays = {"prediction p": last.y, "target y": run.target, "L": run.loss}
+    formulas = _formulas(loss, "forward") or _formulas(loss, "row_losses")
+    given_logits = ["The prediction is the logits z; p is their sigmoid or softmax."]
+    stages.append(Stage("Loss", name, formulas + given_logits * loss.from_logits, arrays))
+    if loss.from_logits:
+        stages[-1].arrays = {key.replace("prediction p", "logits z"): arrays[key] for key in arrays}
+        stages.append(Stage("Backward", name, ["dL/dz = (p − y) / N"], {"dL/dz": last.grad_y}))
+    else:
+        stages.append(Stage("Backward", name, _formulas(loss, "backward"), {"dL/dp": last.grad_y}))
+    for visit in reversed(run.visits):
+        grads = {f"dL/d{name}": grad for name, grad in visit.grads.items()}
+        formulas = _formulas(visit.layer, "backward_parameters", "backward")
+        if visit is last:
+            formulas.insert(0, "Here and below, grad is the last array of the stage before.")
+        stages.append(Stage("Backward", visit.name, formulas, {**grads, "dL/dx": visit.grad_x}))
+    return Explanation(stages)
+
+
+def _formulas(thing: object, *methods: str) -> list[str]:
+    """The first docstring line of each method, unless it comes from a base that knows no formula."""
+    found = []
+    for name in methods:
+        owner = next((cls for cls in type(thing).__mro__ if name in vars(cls)), None)
+        if owner in (None, Layer, Loss):
+            continue
+        if doc := vars(owner)[name].__doc__:
+            found.append(inspect.cleandoc(doc).partition("\n")[0])
+        elif owner and not is_ours(owner):
+            found.append(f"See {owner.__name__}.{name}; a docstring there would be shown here.")
+    return found
+
+
+def _abridged(array: Any) -> str:
+    if np.ndim(array) == 0:
+        return "None" if array is None else f"{float(array):.9g}"
+    array = np.asarray(array)
+    return np.array2string(
+        array,
+        max_line_width=200,
+        threshold=0 if max(array.shape) > 6 else 1000,
+        edgeitems=2,
+        formatter={"float_kind": lambda value: f"{value + 0.0:10.5g}"},
+    )
