@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import LogFormatter, MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
@@ -32,8 +32,10 @@ def loss_curves(histories: History | Mapping[str, History], *, ax: Any = None) -
     if values.size and 0 < 10 * values.min() < values.max():
         ax.set_yscale("log")
         ax.set_ylabel("loss (log scale)")
+        if values.max() < 200 * values.min():  # powers of ten alone would give too few labels
+            ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         ax.yaxis.set_major_formatter("{x:g}")
-        ax.yaxis.set_minor_formatter(LogFormatter(labelOnlyBase=True))
+        ax.yaxis.set_minor_formatter("")
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter("{x:,.0f}")
     if len(lines) > 1 or named is histories:

@@ -21,7 +21,7 @@ def points(x: Data, y: Data, *, ax: Any = None) -> Any:
     """Rows of two or three columns, with a colour and a marker for each class."""
     table, labels, names = _read(x, y, widths=(2, 3))
     ax = axes(ax, *names)
-    legend(ax, _scatter(ax, table, labels), below=len(names) == 2)
+    legend(ax, _scatter(ax, table, labels), below=True)
     return ax
 
 
@@ -68,16 +68,16 @@ def surface(model: Layer, x: Data, y: Data, *, ax: Any = None, output: int = 0) 
         target = target == np.arange(outputs.shape[-1])
     ax = axes(ax, *names, "output")
     ax.computed_zorder = False  # matplotlib would hide the points behind the surface
-    shades = LinearSegmentedColormap.from_list("", [COLOURS[0], "#EEEEEE", COLOURS[1]])
+    shades = LinearSegmentedColormap.from_list("", [COLOURS[0], "#A0A0A0", COLOURS[1]])
     heights, target = outputs[..., output], target[:, output]
     low, high = min(heights.min(), target.min()), max(heights.max(), target.max())
-    ax.plot_surface(across, up, heights, cmap=shades, vmin=low, vmax=high, alpha=0.9)
+    ax.plot_surface(across, up, heights, cmap=shades, vmin=low, vmax=high, antialiased=False)
     dots = ax.scatter(*table.T, target, color="black", s=_size(table) / 2, depthshade=False)
     dots.set_label("targets")
     ax.view_init(elev=28, azim=-65)
     ax.set_box_aspect(None, zoom=0.88)
     ax.locator_params(nbins=4)
-    legend(ax, [dots])
+    legend(ax, [dots], below=True)
     return ax
 
 

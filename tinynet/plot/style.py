@@ -31,7 +31,8 @@ def axes(ax: Any, *labels: str) -> Any:
 
 def legend(ax: Any, handles: Sequence[Any], below: bool = False) -> None:
     """Labels stay plain text, even those that hold $ or start with an underscore."""
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.15), "ncols": 4} if below else {}
+    drop = -0.03 if ax.name == "3d" else -0.15
+    place = {"loc": "upper center", "bbox_to_anchor": (0.5, drop), "ncols": 4} if below else {}
     box = ax.legend(
         handles, ["?"] * len(handles), frameon=False, fontsize="small", columnspacing=1, **place
     )

@@ -1,0 +1,174 @@
+"""The same training job in tinynet, torch and JAX, each in its best ordinary form.
+
+Each trainer is a rival for `Bench.race`, and returns the last epoch's loss. All start from the same
+weights and see the same batches in the same order.
+"""
+
+import copy
+from dataclasses import dataclass, field
+
+import numpy as np
+
+import tinynet as tn
+
+
+@dataclass
+class Job:
+    model: tn.Sequential
+    x: np.ndarray
+    y: np.ndarray
+    loss: tn.Loss
+    epochs: int
+    batch: int | None = None
+    optimizer: str = "SGD"
+    settings: dict = field(default_factory=lambda: {"lr": 0.01})
+
+    @classmethod
+    def make(cls, sizes, activation, rows, epochs, batch=None, dtype=np.float32, **more):
+        """A classifier, with labels that a random linear teacher gives to random rows."""
+        rng = np.random.default_rng(0)
+        x = rng.standard_normal((rows, sizes[0])).astype(dtype)
+        scores = x @ rng.standard_normal((sizes[0], sizes[-1]))
+        if sizes[-1] == 1:
+            output, loss, y = tn.Sigmoid, tn.BCE(), (scores > 0).astype(dtype)
+        else:
+            output, loss, y = tn.Softmax, tn.CrossEntropy(), scores.argmax(axis=1)
+        model = tn.mlp(sizes, activation=activation, output=output, rng=rng, dtype=dtype)
+        return cls(model, x, y, loss, epochs, batch, **more)
+
+    @property
+    def steps(self):
+        return self.epochs * -(-len(self.x) // (self.batch or len(self.x)))
+
+    def orders(self):
+        """Each epoch's order of rows, as `fit(rng=0)` draws it."""
+        rng = np.random.default_rng(0)
+        return (rng.permutation(len(self.x)) for _ in range(self.epochs))
+
+    def fresh(self):
+        model = copy.deepcopy(self.model)
+        return model, getattr(tn, self.optimizer)(model.parameters(), **self.settings)
+
+    def fresh_torch(self):
+        """A module that stops at the logits, its fused loss, and a fused optimizer."""
+        import torch
+
+        from tinynet.interop import to_torch
+
+        squashes = isinstance(self.model[-1], tn.Sigmoid | tn.Softmax)
+        module = to_torch(self.model[:-1] if squashes else self.model).train()
+        loss = {
+            tn.BCE: torch.nn.functional.binary_cross_entropy_with_logits,
+            tn.CrossEntropy: torch.nn.functional.cross_entropy,
+            tn.MSE: torch.nn.functional.mse_loss,
+        }[type(self.loss)]
+        make = getattr(torch.optim, self.optimizer)
+        return module, loss, make(module.parameters(), **self.settings, fused=True)
+
+    def in_tinynet(self, **options):
+        model, optimizer = self.fresh()
+        options = {"x": self.x, "epochs": self.epochs, "batch_size": self.batch, **options}
+        return lambda: tn.fit(
+            model, y=self.y, loss=self.loss, optimizer=optimizer, rng=0, progress=False, **options
+        ).loss[-1]
+
+    def in_torch(self, validate=False):
+        import torch
+
+        module, loss, optimizer = self.fresh_torch()
+        x, y = torch.from_numpy(self.x), torch.from_numpy(self.y)
+
+        def run():
+            orders = self.orders()
+            for _ in range(self.epochs):
+                batches, total = [(x, y)], 0.0
+                if self.batch:
+                    order = torch.from_numpy(next(orders))
+                    batches = zip(x[order].split(self.batch), y[order].split(self.batch))
+                for rows, target in batches:
+                    total += torch_step(module, loss, optimizer, rows, target).item() * len(rows)
+                if validate:
+                    with torch.inference_mode():
+                        loss(module(x), y).item()
+            return total / len(x)
+
+        return run
+
+    def in_jax(self):
+        """Two rivals, compiled during the warm-up: a jitted step, and one `lax.scan` of them all."""
+        import jax
+        import jax.numpy as jnp
+
+        activation = {tn.Tanh: jnp.tanh, tn.ReLU: jax.nn.relu}.get(
+            type(self.model[1]), jax.nn.sigmoid
+        )
+        step = jax_step(activation, self.settings["lr"])
+        start = [jnp.array(parameter.value) for parameter in self.model.parameters()]
+        x, y = jnp.array(self.x), jnp.array(self.y)
+        last_epoch = self.steps // self.epochs
+        picks = np.concatenate(list(self.orders())).reshape(self.steps, -1) if self.batch else None
+
+        def on_rows(weights, rows, x, y):
+            return step(weights, x, y) if rows is None else step(weights, x[rows], y[rows])
+
+        jitted = jax.jit(on_rows)
+        batches = [None] * self.steps if picks is None else [jnp.array(rows) for rows in picks]
+
+        @jax.jit
+        def scanned(weights, picks, x, y):
+            return jax.lax.scan(lambda w, r: on_rows(w, r, x, y), weights, picks, self.steps)[1]
+
+        def stepwise():
+            weights, losses = start, []
+            for rows in batches:
+                weights, loss = jitted(weights, rows, x, y)
+                losses.append(loss)
+            return float(np.mean(losses[-last_epoch:]))
+
+        def at_once():
+            return float(np.mean(np.asarray(scanned(start, picks, x, y))[-last_epoch:]))
+
+        return {"jit": lambda: stepwise, "scan": lambda: at_once}
+
+    def differences_from_torch(self):
+        """The largest difference in the first batch's outputs, and in its gradients."""
+        import torch
+
+        x, y = self.x[: self.batch], self.y[: self.batch]
+        (model, _), (module, loss, _) = self.fresh(), self.fresh_torch()
+        p, cache = model.forward(x)
+        model.backward(self.loss.backward(p, y), cache)
+        logits = module(torch.from_numpy(x))
+        loss(logits, torch.from_numpy(y)).backward()
+        theirs = logits.sigmoid() if p.shape[1] == 1 else logits.softmax(1)
+        pairs = zip(model.parameters(), module.parameters())
+        gradients = max(np.abs(a.grad.T - b.grad.numpy()).max() for a, b in pairs)
+        return float(np.abs(p - theirs.detach().numpy()).max()), float(gradients)
+
+
+def torch_step(module, loss, optimizer, x, y):
+    optimizer.zero_grad()
+    value = loss(module(x), y)
+    value.backward()
+    optimizer.step()
+    return value
+
+
+def jax_step(activation, lr):
+    """(weights, x, y) to (new weights, loss)."""
+    import jax
+    import jax.numpy as jnp
+
+    def loss(weights, x, y):
+        for weight, bias in zip(weights[:-2:2], weights[1:-2:2]):
+            x = activation(x @ weight + bias)
+        z = x @ weights[-2] + weights[-1]
+        if z.shape[1] == 1:
+            return jnp.mean(jax.nn.softplus(z) - y * z)
+        return -jnp.mean(jnp.take_along_axis(jax.nn.log_softmax(z), y[:, None], axis=1))
+
+    def step(weights, x, y):
+        value, grads = jax.value_and_grad(loss)(weights, x, y)
+        return [weight - lr * grad for weight, grad in zip(weights, grads)], value
+
+    return step
