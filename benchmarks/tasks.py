@@ -14,7 +14,7 @@ X, Y = (a.astype(np.float32).reshape(4, -1) for a in tn.datasets.gate("xor"))
 
 def run(bench):
     rows = []
-    for task in (hand_loop, many_models, one_prediction, estimator, gradient_check):
+    for task in (hand_loop, many_models, one_prediction, estimator, in_float64, gradient_check):
         name, divisor, rivals = task(bench)
         rivals = {key: rival for key, rival in rivals.items() if bench.has(key.split()[0].lower())}
         if not rivals:
@@ -22,7 +22,7 @@ def run(bench):
         seconds, results = bench.race(rivals, repeats=3 if task is gradient_check else 5)
         ours = seconds.pop("tinynet")
         for peer, theirs in seconds.items():
-            tolerance = 0.05 if task is estimator else 1e-4  # the estimators start differently
+            tolerance = 0.05 if peer == "sklearn" else 1e-4  # accuracies, from different starts
             gap = agree(results["tinynet"], results[peer], tolerance, name)
             times = duration(ours / divisor), peer, duration(theirs / divisor)
             rows.append([name, *times, speed_up(theirs, ours), f"{gap:.0e}"])
@@ -112,14 +112,15 @@ def one_prediction(bench):
     return "`predict`, one row (20-32-1)", calls, {"tinynet": ours, "torch": theirs}
 
 
-def estimator(bench):
-    name, epochs = "`MLPClassifier` on digits (per epoch; accuracy compared)", 50
+def estimator(bench, dtype=np.float32):
+    name, epochs = f"`MLPClassifier`, digits, {dtype.__name__} (per epoch)", 50
     if not bench.has("sklearn"):
         return name, epochs, {}
     from sklearn.datasets import load_digits
     from sklearn.neural_network import MLPClassifier
 
     x, y = load_digits(return_X_y=True)
+    x = x.astype(dtype)
 
     def rival(kind):
         def run():
@@ -134,6 +135,10 @@ def estimator(bench):
         epochs,
         {"tinynet": rival(tn.estimators.MLPClassifier), "sklearn": rival(MLPClassifier)},
     )
+
+
+def in_float64(bench):
+    return estimator(bench, np.float64)
 
 
 def gradient_check(bench):

@@ -8,13 +8,13 @@ import numpy as np
 
 from tinynet.backprop.layer import Layer
 from tinynet.support.arrays import Array
-from tinynet.support.kernels import strictly_inside
+from tinynet.support.kernels import FORTY, ONE, strictly_inside
 
 
 def sigmoid(x: Array) -> Array:
     """1 / (1 + e⁻ˣ), written as eˣ / (1 + eˣ)."""
-    e = np.exp(np.minimum(x, 40.0))  # by 40 the result has rounded to 1; more would only overflow
-    return e / (1.0 + e)
+    e = np.exp(np.minimum(x, FORTY))  # by then the result rounds to 1; more would only overflow
+    return e / (ONE + e)
 
 
 class Sigmoid(Layer):

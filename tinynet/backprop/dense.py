@@ -34,7 +34,7 @@ class Dense(Layer):
         """y[n, j] = Σ_i x[n, i] · W[i, j] + b[j], for example n, input i and output j."""
         y = matmul(x, self.weight.value)  # (rows, inputs) @ (inputs, outputs)
         if self.bias is not None:
-            y += self.bias.value  # (outputs,), added to every row
+            y += self.bias.value[None]  # (1, outputs), added to every row
         return y, x
 
     def backward(self, grad: Array, x: Array) -> Array:
@@ -52,7 +52,7 @@ class Dense(Layer):
         W[i, j] reaches output j of every row n, each time multiplied by x[n, i],
         so dL/dW[i, j] = Σ_n x[n, i] · grad[n, j]. The bias is a weight whose input is always 1.
         """
-        x.T.dot(grad, out=self.weight.grad)  # (inputs, rows) @ (rows, outputs)
+        matmul(x.T, grad, out=self.weight.grad)  # (inputs, rows) @ (rows, outputs)
         if self.bias is not None:
             sum_rows(grad, out=self.bias.grad)  # (outputs,)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from tinynet.backprop.activations import sigmoid
 from tinynet.support.arrays import Array, Data, DType
-from tinynet.support.kernels import sum_columns
+from tinynet.support.kernels import log1p, sum_columns
 from tinynet.support.targets import GuardedLoss, binary_target, matching_target, probabilities
 
 
@@ -61,7 +61,7 @@ class BCE(Loss):
         """L = the mean of −y log p − (1 − y) log(1 − p)"""
         if self.from_logits:
             z = p  # put p = sigmoid(z) in the formula, and arrange it so that exp cannot overflow
-            losses = np.maximum(z, 0.0) - y * z + np.log1p(np.exp(-np.abs(z)))
+            losses = np.maximum(z, 0.0) - y * z + log1p(np.exp(-np.abs(z)))
         else:
             p = probabilities(p)
             losses = -y * np.log(p) - (1.0 - y) * np.log1p(-p)

@@ -4,6 +4,7 @@ import numpy as np
 
 from tinynet.backprop.layer import Layer
 from tinynet.support.arrays import Array
+from tinynet.support.kernels import ZERO
 from tinynet.support.settings import number
 
 
@@ -12,12 +13,12 @@ class ReLU(Layer):
 
     def forward(self, x: Array) -> tuple[Array, Array]:
         """y = max(x, 0)"""
-        y = np.maximum(x, 0.0)
+        y = np.maximum(x, ZERO)
         return y, y
 
     def backward(self, grad: Array, y: Array) -> Array:
         """dL/dx = grad where y > 0, else 0, in terms of the output y."""
-        return grad * (y > 0.0)
+        return grad * (y > ZERO)
 
 
 class LeakyReLU(Layer):

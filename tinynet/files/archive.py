@@ -69,7 +69,7 @@ def _read_array(archive: zipfile.ZipFile, name: str, kinds: str) -> Array:
     with archive.open(name) as member:
         if npy.read_magic(member) != (1, 0):
             raise ValueError(f"{name} is not a plain array")
-        shape, _, dtype = npy.read_array_header_1_0(member)
+        shape, by_column, dtype = npy.read_array_header_1_0(member)
         if dtype.kind not in kinds:
             found = "a pickle" if dtype.hasobject else dtype
             raise ValueError(f"{name} holds {found}, which tinynet does not read")
@@ -77,8 +77,7 @@ def _read_array(archive: zipfile.ZipFile, name: str, kinds: str) -> Array:
         _check_limits({name: size})
         if size != archive.getinfo(name).file_size - member.tell():
             raise ValueError(f"{name} declares shape {shape}, which is not what it holds")
-        member.seek(0)
-        array = npy.read_array(member, allow_pickle=False)
+        array = np.frombuffer(member.read(), dtype).reshape(shape, order="F" if by_column else "C")
     return array.astype(dtype.newbyteorder("="), copy=False)
 
 

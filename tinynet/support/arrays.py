@@ -50,6 +50,8 @@ def as_floats(
     """`array` in `dtype`, with every value finite."""
     if array.dtype == dtype and math.isfinite(np.vdot(array, array)):  # the quickest test
         return array
+    if array.dtype.kind != "f":
+        return array.astype(dtype)
     with np.errstate(over="ignore"):
         floats = array.astype(dtype, copy=False)
     finite = np.isfinite(floats)
@@ -107,7 +109,7 @@ def _join_columns(data: Data, what: str, labels: Sequence[Any], names: Names) ->
                 f"column {name!r} of {what} has shape {column.shape}, but ({rows},) is expected: "
                 "give every column one value per row"
             )
-    return np.array([column.ravel() for column in columns]).T
+    return np.array([column.ravel() for column in columns]).T.copy()  # rows gather faster so
 
 
 def _numeric(data: Data, what: str, name: str | None = None) -> Array:

@@ -15,7 +15,8 @@ import numpy as np
 
 from tinynet.support.arrays import CHUNK_ROWS, Array, DType, as_numbers, own_dtype
 from tinynet.support.entry import entry_of
-from tinynet.support.originals import is_ours, remember
+from tinynet.support.express import express_predict
+from tinynet.support.originals import is_in_library, is_ours, remember
 from tinynet.support.structure import Node, check_dtypes, layers_in, locate
 
 Method: TypeAlias = Callable[..., Any]
@@ -42,7 +43,7 @@ class Guarded(Node):
         super().__init_subclass__(**kwargs)
         for name, door in _DOORS.items():
             if isfunction(method := vars(cls).get(name)):
-                setattr(cls, name, wraps(method)(door(method, is_ours(cls))))
+                setattr(cls, name, wraps(method)(door(method, is_in_library(cls))))
         remember(cls)
 
 
@@ -66,91 +67,118 @@ def naming_positions(model: Node) -> Iterator[None]:
 
 def _forward_door(method: Method, ours: bool) -> Method:
     def forward(layer: Node, x: Any, *args: Any, **kwargs: Any) -> Any:
-        dtype = working_dtype.get()
-        if dtype is None:
-            entry = entry_of(layer)
-            x, dtype, names = entry.table(layer, x)
-            if not len(x):
-                raise ValueError(f"x has shape {x.shape}, but at least one row is expected")
-            x = entry.floats(x, dtype, names)
-            y, cache = _enter(forward, layer, dtype, x, *args, **kwargs)
-            return np.array(y, dtype, order="C"), cache  # a copy, as the cache may be y itself
-        if ours:
-            return method(layer, _fitted(layer, x, dtype))
+        if working_dtype.get() is None:
+            return _forward_from_outside(lambda *given: forward(*given, *args, **kwargs), layer, x)
         result = method(layer, _row_major(x), *args, **kwargs)
         if type(result) is not tuple or len(result) != 2:
             raise LayerError(
-                layer, "must return (output, cache) from forward; the cache may be None"
+                layer, "must return (output, cache) from forward, even a cache of None"
             )
         return result
 
-    return forward
+    return _built_in_door(method, _forward_from_outside) if ours else forward
 
 
 def _backward_door(method: Method, ours: bool) -> Method:
     def backward(layer: Node, grad: Any, *args: Any, **kwargs: Any) -> Any:
         dtype = working_dtype.get()
         if dtype is None:
-            grad = as_numbers(grad, "grad")
-            if grad.ndim != 2:
-                raise ValueError(f"grad has shape {grad.shape}, but the output's is expected")
-            dtype = entry_of(layer).dtype(layer) or own_dtype(grad)
-            grad = _enter(backward, layer, dtype, grad.astype(dtype, copy=False), *args, **kwargs)
-            return None if grad is None else np.asarray(grad, dtype, order="C")
-        if ours:
-            return method(layer, checked_gradient(layer, grad, dtype), *args, **kwargs)
-        grad = _row_major(checked_gradient(layer, grad, None))
+            return _backward_from_outside(
+                lambda *given: backward(*given, *args, **kwargs), layer, grad
+            )
+        grad = (
+            checked_gradient(layer, grad, dtype)
+            if ours
+            else _row_major(checked_gradient(layer, grad))
+        )
         return method(layer, grad, *args, **kwargs)
 
     return backward
 
 
 def _predict_door(method: Method, ours: bool) -> Method:
-    is_default = method.__qualname__ == "Layer.predict"
-
     def predict(layer: Node, x: Any, *args: Any, **kwargs: Any) -> Any:
-        dtype = working_dtype.get()
-        if dtype is None:
-            return _predict_in_chunks(predict, layer, x, *args, **kwargs)
-        if not ours:
-            return method(layer, _row_major(x), *args, **kwargs)
-        if not is_default:
-            return method(layer, _fitted(layer, x, dtype))
+        if working_dtype.get() is None:
+            return _predict_from_outside(lambda *given: predict(*given, *args, **kwargs), layer, x)
+        return method(layer, _row_major(x), *args, **kwargs)
+
+    def default_predict(layer: Node, x: Any) -> Any:
+        if working_dtype.get() is None:
+            return _predict_from_outside(default_predict, layer, x)
         if not is_ours(type(layer)):
-            _refuse_training_pass(layer, predict)
+            _refuse_training_pass(layer, default_predict)
         return method(layer, x)
 
-    return predict
+    if not ours:
+        return predict
+    is_default = method.__qualname__ == "Layer.predict"
+    return default_predict if is_default else _built_in_door(method, _predict_from_outside)
 
 
 _DOORS = {"forward": _forward_door, "backward": _backward_door, "predict": _predict_door}
 
 
-def _enter(method: Method, model: Node, dtype: DType, *args: Any, **kwargs: Any) -> Any:
+def _built_in_door(method: Method, from_outside: Method) -> Method:
+    def door(layer: Node, x: Any) -> Any:
+        dtype, widths = working_dtype.get(), layer._widths
+        if dtype is None:
+            return from_outside(door, layer, x)
+        # The layer before may be a user's, so this much is checked even inside.
+        is_plain = type(x) is np.ndarray and x.dtype is dtype
+        if not is_plain or (widths and (x.ndim != 2 or x.shape[1] != widths[0])):
+            x = _fitted(layer, x, dtype)
+        return method(layer, x)
+
+    return door
+
+
+def _forward_from_outside(forward: Method, model: Node, x: Any) -> tuple[Array, Any]:
+    entry = entry_of(model)
+    x, dtype, names = entry.table(model, x)
+    if not len(x):
+        raise ValueError(f"x has shape {x.shape}, but at least one row is expected")
+    y, cache = _enter(forward, model, dtype, entry.floats(x, dtype, names))
+    return np.array(y, dtype, order="C"), cache  # a copy, as the cache may be y itself
+
+
+def _backward_from_outside(backward: Method, model: Node, grad: Any) -> Array | None:
+    grad = as_numbers(grad, "grad")
+    if grad.ndim != 2:
+        raise ValueError(f"grad has shape {grad.shape}, but the output's is expected")
+    dtype = entry_of(model).dtype(model) or own_dtype(grad)
+    grad = _enter(backward, model, dtype, grad.astype(dtype, copy=False))
+    return None if grad is None else np.asarray(grad, dtype, order="C")
+
+
+def _predict_from_outside(predict: Method, model: Node, x: Any) -> Array:
+    if (output := express_predict(model, x)) is not None:
+        return output
+    entry = entry_of(model)
+    table, dtype, names = entry.table(model, x)
+    if len(table) <= CHUNK_ROWS:
+        return np.array(
+            _enter(predict, model, dtype, entry.floats(table, dtype, names)), dtype, order="C"
+        )
+    for start in range(0, len(table), CHUNK_ROWS):
+        rows = slice(start, start + CHUNK_ROWS)
+        y = _enter(predict, model, dtype, entry.floats(table[rows], dtype, names, start))
+        if start == 0:
+            output = np.empty((len(table), *y.shape[1:]), dtype)
+        output[rows] = y
+    return output
+
+
+def _enter(method: Method, model: Node, dtype: DType, array: Array) -> Any:
     if not is_ours(type(model)):  # built-in containers were checked when they were made
         check_dtypes(model)
     token = working_dtype.set(dtype)
     try:
-        return method(model, *args, **kwargs)
+        return method(model, array)
     except LayerError:
         with naming_positions(model):  # entered only now, as it costs a microsecond
             raise
     finally:
         working_dtype.reset(token)
-
-
-def _predict_in_chunks(method: Method, model: Node, x: Any, *args: Any, **kwargs: Any) -> Array:
-    entry = entry_of(model)
-    table, dtype, names = entry.table(model, x)
-    for start in range(0, len(table) or 1, CHUNK_ROWS):
-        rows = entry.floats(table[start : start + CHUNK_ROWS], dtype, names, first_row=start)
-        y = _enter(method, model, dtype, rows, *args, **kwargs)
-        if start == 0:
-            if len(table) <= CHUNK_ROWS:
-                return np.array(y, dtype, order="C")
-            output = np.empty((len(table), *y.shape[1:]), dtype)
-        output[start : start + CHUNK_ROWS] = y
-    return output
 
 
 def _fitted(layer: Any, x: Any, dtype: DType) -> Array:
@@ -163,7 +191,7 @@ def _fitted(layer: Any, x: Any, dtype: DType) -> Array:
     return x
 
 
-def checked_gradient(layer: Node, grad: Any, dtype: DType | None) -> Any:
+def checked_gradient(layer: Node, grad: Any, dtype: DType | None = None) -> Any:
     if grad is None:
         raise LayerError(layer, "got None for a gradient: the backward after it must return dL/dx")
     return grad if dtype is None else np.asarray(grad, dtype)

@@ -29,25 +29,28 @@ class Entry:
         self.width: int | None = None
         self.width_is_certain = True  # false behind a user's layer, which may change the width
         self.wants_float64 = False
+        self.is_flat = is_ours(type(model)) and not getattr(model, "_side_by_side", True)
         for _, item in walk(model):
             if isinstance(item, Parameter):
                 self.parameter = self.parameter or item
             elif isinstance(item, Node):
                 self.wants_float64 |= item._wants_float64
+                self.is_flat &= item is model or (is_ours(type(item)) and not item._unnamed)
                 if self.sized is None:
                     self.width_is_certain &= is_ours(type(item))
                     if item._widths:
                         self.sized, self.width = item, item._widths[0]
+        self.is_flat &= self.parameter is not None and not self.wants_float64
 
     def table(self, model: Node, x: Data, names: Names = None) -> tuple[Array, DType, Names]:
         """`x` as (rows, columns) but not yet as floats; the dtype to work in; its column names."""
-        if type(x) is np.ndarray and x.dtype.kind != "V" or type(x) is list:
-            names = None
+        if type(x) is np.ndarray and x.dtype.kind == "f" and x.ndim == 2:  # the usual case, quickly
+            table, names = x, None
         else:
             names = names or input_names(model) or column_names(x)
-        table = as_numbers(x, "x", names)
+            table = as_numbers(x, "x", names)
         given = table.shape
-        if table.ndim < 2:
+        if len(given) < 2:
             table = table.reshape((-1, 1) if self.width == 1 else (1, -1))
         if table.shape[1] != self.width and self.width_is_certain and self.sized is not None:
             raise ValueError(
@@ -67,8 +70,7 @@ class Entry:
 
 
 def entry_of(model: Node) -> Entry:
-    # Sequential and Concat keep theirs, as their layers are fixed.
-    return getattr(model, "_entry", None) or Entry(model)
+    return model._entry or Entry(model)
 
 
 def input_names(model: Any) -> Names:

@@ -1,6 +1,5 @@
 """A model is a tree of layers. Find its layers and parameters, and name their positions."""
 
-from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,6 +16,7 @@ class Node:
     input_names: Names = None  # the columns that it was fitted on, if they had names
     _dtype: DType | None = None  # set by astype; matters only where there are no parameters
     _widths: tuple[int, int] | None = None  # a built-in layer's columns in and out, if fixed
+    _entry: Any = None  # kept by Sequential and Concat, whose layers are fixed
     _wants_float64: ClassVar[bool] = False  # its input and arrays are never rounded to float32
     _unnamed: ClassVar[str] = ""  # the attribute that is left out of positions
 
@@ -43,7 +43,8 @@ class Node:
         for parameter in self.parameters():
             store(parameter, parameter.value.astype(dtype), parameter.grad.astype(dtype))
         for _, layer in layers_in(self):
-            vars(layer).pop("_entry", None)
+            if layer._entry:
+                layer._entry = type(layer._entry)(layer)  # in case a Parameter was replaced
             for name, array in vars(layer).items():
                 is_float = isinstance(array, np.ndarray) and array.dtype.kind == "f"
                 if is_float and not layer._wants_float64:
@@ -55,29 +56,30 @@ class Node:
         return f"{type(self).__name__}()"
 
 
-def walk(item: Any, path: str = "", above: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
-    """Each layer, parameter and array in `item` with its dotted position, parents first."""
-    if isinstance(item, Parameter | np.ndarray):
-        yield path, item
-        return
-    if id(item) in above:  # a layer may point back at its parent
-        return
+def walk(model: Node) -> list[tuple[str, Any]]:
+    """Each layer, parameter and array in `model` with its dotted position, parents first."""
+    found: list[tuple[str, Any]] = []
+    _visit(model, "", (), found)
+    return found
+
+
+def _visit(item: Any, path: str, above: tuple[int, ...], found: list[tuple[str, Any]]) -> None:
     members: Any
+    unnamed = None
     if isinstance(item, Node):
-        yield path, item
-        members = vars(item).items()
-    elif isinstance(item, dict):
-        members = item.items()
+        found.append((path, item))
+        members, unnamed = vars(item).items(), item._unnamed or None
     else:
-        members = enumerate(item)
-    unnamed = getattr(item, "_unnamed", None)
+        members = item.items() if isinstance(item, dict) else enumerate(item)
+    above += (id(item),)  # a layer may point back at its parent
     for key, member in members:
-        if isinstance(member, _WALKED):
-            inner = path if key == unnamed else join(path, key)
-            yield from walk(member, inner, (*above, id(item)))
+        if isinstance(member, (Parameter, np.ndarray)):
+            found.append((join(path, key), member))
+        elif isinstance(member, _HOLDERS) and key != "_widths" and id(member) not in above:
+            _visit(member, path if key == unnamed else join(path, key), above, found)
 
 
-_WALKED = (Node, Parameter, np.ndarray, list, tuple, dict)
+_HOLDERS = (Node, list, tuple, dict)
 
 
 def join(path: str, key: object) -> str:

@@ -20,6 +20,7 @@ from tinynet.support.arrays import (
     column_names,
 )
 from tinynet.support.entry import entry_of
+from tinynet.support.kernels import take_rows
 from tinynet.support.snapshots import Snapshot
 from tinynet.support.structure import label
 from tinynet.support.targets import check_distributions
@@ -77,8 +78,9 @@ class Examples:
 
     def take(self, rows: Any = slice(None)) -> Batch:
         """Some rows, or all of them, ready for the first layer."""
-        x = self.x[rows].astype(self._x_dtype, copy=False)
-        return x, self.y[rows], None if self.weights is None else self.weights[rows]
+        x = take_rows(self.x, rows).astype(self._x_dtype, copy=False)
+        weights = None if self.weights is None else take_rows(self.weights, rows)
+        return x, take_rows(self.y, rows), weights
 
     def in_order(self) -> Iterable[Batch]:
         return (self.take(slice(i, i + CHUNK_ROWS)) for i in range(0, self.rows, CHUNK_ROWS))

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,17 @@ _SETTINGS: dict[Any, tuple[str, ...]] = {
     Adam: ("lr", "betas", "eps", "weight_decay"),
 }
 _STACK_ENTRIES = 100_000  # per array; a larger stack would fall out of the CPU's cache
+
+
+class _StackHistory(History):
+    """Makes its list when first asked, as millions of floats take longer to box than to compute."""
+
+    def __init__(self, losses: Array) -> None:
+        self.losses, self.val_loss = losses, []
+
+    @cached_property
+    def loss(self) -> list[float]:  # type: ignore[override]
+        return self.losses.tolist()
 
 
 def fit_many(
@@ -81,7 +93,7 @@ def fit_many(
         stacks = min(len(members), math.ceil(len(members) * widest / _STACK_ENTRIES))
         for stack in np.array_split(members, stacks):
             losses = _fit_stack([models[index] for index in stack], loss, recipe, data, epochs)
-            histories.update(zip(stack.tolist(), map(History, losses.T.tolist())))
+            histories.update(zip(stack.tolist(), map(_StackHistory, losses.T)))
     for model in models:
         model.input_names = data.names or model.input_names
     results = [histories[index] for index in range(len(models))]
@@ -176,7 +188,7 @@ def _fit_alone(model: Layer, loss: Loss, optimizer: Any, data: Examples, epochs:
 
 
 def _diverged(history: History, parameters: list[Any]) -> bool:
-    losses = history.loss
+    losses: Any = history.losses if isinstance(history, _StackHistory) else history.loss
     if not all(np.isfinite(parameter.value).all() for parameter in parameters):
         return True
-    return bool(losses) and (not math.isfinite(losses[-1]) or blew_up(losses, losses[0]))
+    return len(losses) > 0 and (not math.isfinite(losses[-1]) or blew_up(losses, losses[0]))
