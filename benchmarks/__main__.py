@@ -48,8 +48,8 @@ def machine(bench):
     model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     skipped = f" Not installed, so skipped: {', '.join(bench.skipped)}." if bench.skipped else ""
     return (
-        f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, {platform.system()}; "
-        f"Python {platform.python_version()}, {', '.join(versions)}.{skipped}"
+        f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, "
+        f"{platform.system()}; Python {platform.python_version()}, {', '.join(versions)}.{skipped}"
     )
 
 

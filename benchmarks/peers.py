@@ -95,7 +95,7 @@ class Job:
         return run
 
     def in_jax(self):
-        """Two rivals, compiled during the warm-up: a jitted step, and one `lax.scan` of them all."""
+        """Two rivals, compiled during the warm-up: a jitted step, and a `lax.scan`."""
         import jax
         import jax.numpy as jnp
 

@@ -185,13 +185,21 @@ BUGS = {
     "mean for sum, one row": ("scale", lambda: Affine(b=lambda s, g, x: g.mean(axis=0)), X[:1]),
     "off by 1e-6": ("scale", lambda: pointwise(np.tanh, lambda x: tanh_slope(x) * 1.000001), X),
     "dropout not rescaled": ("scale", lambda: Noisy(rescale=1.0), X),
-    "tiny output": ("sign", lambda: pointwise(lambda x: 1e-7 * np.cos(x), lambda x: 1e-7 * np.sin(x)), X),
+    "tiny output": (
+        "sign",
+        lambda: pointwise(lambda x: 1e-7 * np.cos(x), lambda x: 1e-7 * np.sin(x)),
+        X,
+    ),
     "tiny output, off by 1e-6": (
         "scale",
         lambda: pointwise(lambda x: 1e-7 * np.sin(x), lambda x: 1.000001e-7 * np.cos(x)),
         X,
     ),
-    "first of a deep stack": ("scale", lambda: deep_stack(Affine(w=lambda s, g, x: 2 * x.T @ g)), X),
+    "first of a deep stack": (
+        "scale",
+        lambda: deep_stack(Affine(w=lambda s, g, x: 2 * x.T @ g)),
+        X,
+    ),
     "weight transposed": ("transpose", lambda: Affine(w=lambda s, g, x: g.T @ x), X),
     "no .T": ("transpose", lambda: Affine(x=lambda s, g, x: g @ s.w.value), X),
     "no .T, oblong": ("shape", lambda: Affine(4, 3, x=lambda s, g, x: g @ s.w.value), X),
@@ -211,7 +219,11 @@ BUGS = {
     "grad handed on": ("no-local-derivative", lambda: Formula(np.tanh, lambda g, x, y: g), X),
     "gain of 1 forgotten": ("no-local-derivative", lambda: Gain(forget="gain"), X),
     "grad ignored": ("ignores-upstream", lambda: Formula(np.tanh, lambda g, x, y: 1 - y * y), X),
-    "softmax elementwise": ("diagonal-only", lambda: Formula(softmax, lambda g, x, y: g * y * (1 - y)), X),
+    "softmax elementwise": (
+        "diagonal-only",
+        lambda: Formula(softmax, lambda g, x, y: g * y * (1 - y)),
+        X,
+    ),
     "0/0": ("non-finite", lambda: Formula(np.square, lambda g, x, y: 2 * g * y / x), BITS),
     "overflow": (
         "non-finite",
@@ -220,9 +232,17 @@ BUGS = {
     ),
     "x(1 - x)": ("input-for-output", lambda: pointwise(sigmoid, lambda x: x * (1 - x)), X),
     "1 - x^2": ("input-for-output", lambda: pointwise(np.tanh, lambda x: 1 - x * x), BITS),
-    "tanh twice": ("input-for-output", lambda: Formula(np.tanh, lambda g, x, y: g * tanh_slope(y)), X),
+    "tanh twice": (
+        "input-for-output",
+        lambda: Formula(np.tanh, lambda g, x, y: g * tanh_slope(y)),
+        X,
+    ),
     "one row": ("unknown", lambda: Formula(np.exp, lambda g, x, y: nudged(g * y, -1, 0)), X),
-    "one entry by 1e-6": ("unknown", lambda: Affine(w=lambda s, g, x: nudged(x.T @ g, (2, 1), 1.000001)), X),
+    "one entry by 1e-6": (
+        "unknown",
+        lambda: Affine(w=lambda s, g, x: nudged(x.T @ g, (2, 1), 1.000001)),
+        X,
+    ),
     "one branch": (
         "unknown",
         lambda: pointwise(lambda x: np.maximum(x, 0.1 * x), lambda x: np.where(x > 0, 1, 0.01)),
@@ -235,13 +255,16 @@ BUGS = {
     "x for x^2, on bits": ("unknown", lambda: pointwise(lambda x: x**3, lambda x: 3 * x), BITS),
     "skip path lost": ("unknown", lambda: Residual(tn.mlp([4, 3, 4], rng=0), skip=0.0), X),
     "state on self": ("unknown", lambda: twice(KeepsOutput()), X),
-}  # fmt: skip
+}
 
 # name: (a function that makes the layer, input)
 CORRECT = {
     "ReLU at 0": (relu, BITS),
     "ReLU beside 0": (relu, 1e-9 * X),
-    "clip at its edges": (lambda: pointwise(lambda x: x.clip(0, 1), lambda x: (x > 0) & (x < 1)), BITS),
+    "clip at its edges": (
+        lambda: pointwise(lambda x: x.clip(0, 1), lambda x: (x > 0) & (x < 1)),
+        BITS,
+    ),
     "abs at 0": (lambda: pointwise(np.abs, np.sign), 0 * X),
     "max with ties": (
         lambda: Formula(lambda x: x.max(axis=1, keepdims=True), lambda g, x, y: g * (x == y)),
@@ -261,13 +284,25 @@ CORRECT = {
     "1e9, network": (lambda: tn.mlp([4, 3, 1], activation=tn.Sigmoid, rng=0), 1e9 * X),
     "log near 0": (lambda: pointwise(np.log, lambda x: 1 / x), 1e-7 * np.abs(X)),
     "sqrt at 0": (lambda: pointwise(np.sqrt, lambda x: 0.5 / np.sqrt(x)), BITS),
-    "arcsin near 1": (lambda: pointwise(np.arcsin, lambda x: (1 - x * x) ** -0.5), 1 - 1e-6 * np.abs(X)),
+    "arcsin near 1": (
+        lambda: pointwise(np.arcsin, lambda x: (1 - x * x) ** -0.5),
+        1 - 1e-6 * np.abs(X),
+    ),
     "offset output": (lambda: pointwise(lambda x: np.tanh(x) + 1e8, tanh_slope), X),
-    "offset that cancels": (lambda: pointwise(lambda x: (np.sin(x) + 1e8) - 1e8 + x, lambda x: np.cos(x) + 1), X),
+    "offset that cancels": (
+        lambda: pointwise(lambda x: (np.sin(x) + 1e8) - 1e8 + x, lambda x: np.cos(x) + 1),
+        X,
+    ),
+    "offset and a kink": (lambda: pointwise(lambda x: np.abs(x) + 1e9, np.sign), 0 * X),
     "offset input": (layer_norm, 1e8 + X),
-    "fast oscillation": (lambda: pointwise(lambda x: np.sin(1e4 * x), lambda x: 1e4 * np.cos(1e4 * x)), X),
+    "fast oscillation": (
+        lambda: pointwise(lambda x: np.sin(1e4 * x), lambda x: 1e4 * np.cos(1e4 * x)),
+        X,
+    ),
     "narrow bump": (
-        lambda: pointwise(lambda x: np.exp(-1e8 * x * x), lambda x: -2e8 * x * np.exp(-1e8 * x * x)),
+        lambda: pointwise(
+            lambda x: np.exp(-1e8 * x * x), lambda x: -2e8 * x * np.exp(-1e8 * x * x)
+        ),
         1e-4 * X,
     ),
     "saturated": (tn.Sigmoid, 40 * X),
@@ -275,4 +310,4 @@ CORRECT = {
     "naive softplus": (lambda: pointwise(lambda x: np.log(1 + np.exp(x)), sigmoid), X * 5 - 30),
     "own generator and statistics": (Noisy, X),
     "deep sigmoid stack": (lambda: deep_stack(Affine()), X),
-}  # fmt: skip
+}

@@ -56,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "target",
         nargs="?",
         metavar="FILE.py:NAME",
-        help="a layer, model or loss, or a class or function that makes one; default: the built-ins",
+        help="a layer, model or loss, or what makes one; default: every built-in",
     )
     check.add_argument(
         "--inputs", type=int, metavar="N", help="input width; default: 4, or the model's"

@@ -73,8 +73,9 @@ def _module(layer: Any, position: str, dtype: DType) -> nn.Module:
     module: nn.Module
     if cls is tn.Dense:
         with torch.random.fork_rng(devices=[]):  # leave torch's global generator as it was
-            module = nn.Linear(*layer.weight.value.shape, layer.bias is not None, dtype=torch_dtype)
-    elif cls in _TWINS:
+            inputs, outputs = layer.weight.value.shape
+            module = nn.Linear(inputs, outputs, layer.bias is not None, dtype=torch_dtype)
+    elif cls and cls in _TWINS:
         settings = {name: getattr(layer, name) for name in SETTINGS[cls]}
         module = _TWINS[cls](*(layer._widths or ())[:1], **settings).to(torch_dtype)
     else:

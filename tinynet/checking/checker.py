@@ -133,8 +133,9 @@ def _examine_gradient(
         alone = not part.inner
         if alone or site.name != GIVEN:
             judge.judge_non_finite()
-        judge.judge_finite(thorough=alone and site.name == GIVEN)
+        judge.judge_finite(thorough=alone and (site.name == GIVEN or not finding.verified))
         finding.verified |= judge.verified > 0
+        finding.sharp |= judge.sharp
         finding.error = max(finding.error, judge.error)
         if alone and site.name == GIVEN:
             finding.skipped += judge.skipped

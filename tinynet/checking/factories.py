@@ -20,7 +20,7 @@ def build(factory: Any, inputs: int, others: int, rng: "np.random.Generator") ->
             a.default is a.empty and a.kind < a.VAR_POSITIONAL and a.name != "rng"
             for a in arguments
         )
-        keywords = {"rng": rng for argument in arguments if argument.name == "rng"}
+        keywords = {"rng": rng} if any(a.name == "rng" for a in arguments) else {}
         made = factory(*([inputs] + [others] * widths)[:widths], **keywords)
     if not isinstance(made, Layer | Loss):
         raise TypeError(f"expected a layer, a loss or a function that makes one, not {made!r:.60}")

@@ -39,6 +39,7 @@ class Finding:
     gradients: str
     failures: list[Failure] = field(default_factory=list)
     verified: bool = False  # some entry was measured well, and agreed
+    sharp: bool = False  # and well enough to show an error of one part in a million
     skipped: int = 0  # entries at the given point that could not be measured
     error: float = 0.0  # the largest disagreement among verified entries, relative to the gradient
     obstacle: str = ""  # why nothing could be verified
@@ -53,7 +54,7 @@ class Finding:
             return self.layer, self.gradients, "", f"FAILED: {', '.join(causes)}"
         if not self.verified:
             return self.layer, self.gradients, "", "not verified"
-        rough = ", as far as rounding allows" if self.error > 1e-6 else ""
+        rough = "" if self.sharp else ", as far as rounding allows"
         skipped = f", {self.skipped:,} skipped" if self.skipped else ""
         return self.layer, self.gradients, f"{self.error:.0e}", "ok" + rough + skipped
 

@@ -85,7 +85,7 @@ class Site:
                 raise Breach(wrt, "accumulates", advice)
 
     def backward(self, upstream: Array, old_grads: float | None = 0.0) -> Arrays:
-        """Every gradient, with `.grad` first filled with `old_grads` or, for None, left as it is."""
+        """Every gradient, with `.grad` first filled with `old_grads` unless that is None."""
         x, grad = self.values["input"].copy(), upstream.copy()
         if old_grads is None:
             _, cache = self.layer.forward(x)  # the layer's other state stays too

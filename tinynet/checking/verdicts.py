@@ -36,7 +36,7 @@ class Judge:
     def __init__(self, site: Site, wrt: str, usual: float, rng: "np.random.Generator") -> None:
         self.site, self.wrt = site, wrt
         self.verified = self.skipped = 0
-        self.error = 0.0
+        self.error, self.sharp = 0.0, False
         self.mismatches: list[Mismatch] = []
         gradient = site.gradients[wrt].ravel()
         self._finite = np.isfinite(gradient)
@@ -105,7 +105,8 @@ class Judge:
 
     def _accept(self, ladder: Ladder, slope: Slope, expected: float) -> bool:
         """Agreement counts only if the measurement was sharp enough to have shown a mistake."""
-        if slope.error <= 1e-3 * self._size:
+        self.sharp |= slope.error <= max(1e-6 * self._size, 1e-9)
+        if slope.error <= 0.03 * self._size:
             self.error = max(self.error, abs(slope.value - expected) / self._size)
             return True
         return slope.error <= 1e-9 and _trusted(ladder, [slope]) is slope  # a gradient of zero

@@ -22,9 +22,8 @@ def run(picture: Path) -> dict[str, Any]:
     print(f"Each hand-written gradient, against slopes measured numerically:\n\n{report}\n")
 
     history = train(model)
-    print(
-        f"In {len(history.loss):,} steps the loss went from {history.loss[0]:.4f} to {history.loss[-1]:.4f}.\n"
-    )
+    first, *_, last = history.loss
+    print(f"In {len(history.loss):,} steps the loss went from {first:.4f} to {last:.4f}.\n")
     outputs = model.predict(x)[:, 0]
     print("x1  x2  target  output")
     for (x1, x2), target, output in zip(x, y, outputs):

@@ -108,7 +108,7 @@ def animation(
 ) -> FuncAnimation:
     """The decision regions as they were learned, from copies of the model by epoch.
 
-    Gather the copies in `on_epoch` with copy.deepcopy, then call .save("learning.gif") on the result.
+    Gather them in `on_epoch` with copy.deepcopy, then call .save("learning.gif") on the result.
     """
     if not models:
         raise ValueError("models is empty: give a copy of the model for each epoch to show")

@@ -93,7 +93,7 @@ def explain(model: Layer, x: Data, y: Data, *, loss: Loss) -> Explanation:
 
 
 def _formulas(thing: object, *methods: str) -> list[str]:
-    """The first docstring line of each method, unless it comes from a base that knows no formula."""
+    """The first docstring line of each method, unless a base class supplies the method."""
     found = []
     for name in methods:
         owner = next((cls for cls in type(thing).__mro__ if name in vars(cls)), None)

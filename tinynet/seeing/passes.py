@@ -1,5 +1,6 @@
 """Run one forward and backward pass, keep every array on the way, and leave the model as it was."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,7 +36,7 @@ class Visit:
     @property
     def gradient_norm(self) -> float:
         """Of all its parameters together."""
-        return float(np.hypot.reduce([np.linalg.norm(grad) for grad in self.grads.values()]))
+        return math.hypot(*(np.linalg.norm(grad) for grad in self.grads.values()))
 
 
 class Pass:

@@ -1,5 +1,6 @@
 """One test for each reason that a model fails to learn."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from copy import deepcopy
@@ -126,8 +127,8 @@ def flat_spot(run: Pass, model: Layer, loss: Loss, chance: float) -> Problem | N
     """A small gradient also marks the best fit to noisy data, so show that better is possible."""
     if not model.parameters():
         return None
-    gradient = float(np.hypot.reduce([visit.gradient_norm for visit in _learning(run)]))
-    size = float(np.hypot.reduce([1, *(np.linalg.norm(p.value) for p in model.parameters())]))
+    gradient = math.hypot(*(visit.gradient_norm for visit in _learning(run)))
+    size = math.hypot(1, *(np.linalg.norm(p.value) for p in model.parameters()))
     # Near chance, a fresh model's first gradient is often small too, and it still learns.
     if gradient * size > (0.002 if run.loss > 0.9 * chance else 0.2) * run.loss:
         return None

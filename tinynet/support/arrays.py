@@ -125,12 +125,12 @@ def _numeric(data: Data, what: str, name: str | None = None) -> Array:
         raise ValueError(f"the rows of {what} differ in length: give each every column") from None
     if array.dtype.kind in "fiub":
         return array
-    if array.dtype.kind in "US":  # one piece of text makes text of every cell; find which
+    if array.dtype.kind in "USc":  # one piece of text, or complex number, converts every cell
         array = np.asarray(data, dtype=object)
     wrong = {
         kind
         for kind in set(map(type, array.flat))
-        if not issubclass(kind, Real | Decimal | np.bool_) or kind is np.timedelta64
+        if not issubclass(kind, Real | Decimal | np.bool_) or issubclass(kind, np.timedelta64)
     }
     if wrong:
         index, value = next(cell for cell in np.ndenumerate(array) if type(cell[1]) in wrong)

@@ -151,8 +151,8 @@ def _backward_from_outside(backward: Method, model: Node, grad: Any) -> Array | 
 
 
 def _predict_from_outside(predict: Method, model: Node, x: Any) -> Array:
-    if (output := express_predict(model, x)) is not None:
-        return output
+    if (quick := express_predict(model, x)) is not None:
+        return quick
     entry = entry_of(model)
     table, dtype, names = entry.table(model, x)
     if len(table) <= CHUNK_ROWS:

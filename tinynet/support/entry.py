@@ -17,30 +17,36 @@ from tinynet.support.arrays import (
 )
 from tinynet.support.originals import is_ours
 from tinynet.support.parameters import Parameter
-from tinynet.support.structure import Node, locate, walk
+from tinynet.support.structure import Node, join, locate, walk
 
 
 class Entry:
     """The way into one model, found from its first layers."""
 
     def __init__(self, model: Node) -> None:
-        self.parameter: Parameter | None = None  # the first one, which sets the dtype
-        self.sized: Node | None = None  # the first layer of fixed width
+        items = walk(model)
+        layers = [(position, item) for position, item in items if isinstance(item, Node)]
+        # The first parameter sets the dtype, and the first layer of fixed width sets the width.
+        self.parameter = next((item for _, item in items if isinstance(item, Parameter)), None)
+        self.sized: Node | None = None
         self.width: int | None = None
-        self.width_is_certain = True  # false behind a user's layer, which may change the width
-        self.wants_float64 = False
-        self.is_flat = is_ours(type(model)) and not getattr(model, "_side_by_side", True)
-        for _, item in walk(model):
-            if isinstance(item, Parameter):
-                self.parameter = self.parameter or item
-            elif isinstance(item, Node):
-                self.wants_float64 |= item._wants_float64
-                self.is_flat &= item is model or (is_ours(type(item)) and not item._unnamed)
-                if self.sized is None:
-                    self.width_is_certain &= is_ours(type(item))
-                    if item._widths:
-                        self.sized, self.width = item, item._widths[0]
-        self.is_flat &= self.parameter is not None and not self.wants_float64
+        self.width_is_certain = False
+        for number, (position, layer) in enumerate(layers):
+            if layer._widths:
+                self.sized, self.width = layer, layer._widths[0]
+                # A user's layer on the way may change the width, and so does a Concat.
+                self.width_is_certain = all(
+                    is_ours(type(before))
+                    and (not before._side_by_side or position.startswith(join(path, "")))
+                    for path, before in layers[: number + 1]
+                )
+                break
+        self.wants_float64 = any(layer._wants_float64 for _, layer in layers)
+        self.is_flat = (  # one plain Sequential of built-in layers
+            self.parameter is not None
+            and not (self.wants_float64 or model._side_by_side)
+            and all(is_ours(type(x)) and bool(x._unnamed) == (x is model) for _, x in layers)
+        )
 
     def table(self, model: Node, x: Data, names: Names = None) -> tuple[Array, DType, Names]:
         """`x` as (rows, columns) but not yet as floats; the dtype to work in; its column names."""

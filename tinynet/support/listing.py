@@ -12,7 +12,6 @@ from tinynet.support.text import table
 
 class LayerList(Guarded):
     _unnamed = "layers"
-    _side_by_side = False  # every layer gets the same input
 
     def __init__(self, *layers: Any) -> None:
         if not layers:

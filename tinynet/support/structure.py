@@ -18,6 +18,7 @@ class Node:
     _widths: tuple[int, int] | None = None  # a built-in layer's columns in and out, if fixed
     _entry: Any = None  # kept by Sequential and Concat, whose layers are fixed
     _wants_float64: ClassVar[bool] = False  # its input and arrays are never rounded to float32
+    _side_by_side: ClassVar[bool] = False  # each layer inside it gets the same input
     _unnamed: ClassVar[str] = ""  # the attribute that is left out of positions
 
     def named_parameters(self) -> dict[str, Parameter]:

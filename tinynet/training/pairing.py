@@ -16,6 +16,7 @@ def check_model_and_loss(model: Layer, loss: Loss) -> None:
     check_dtypes(model)
     *before, (position, last) = chain(model)
     where = label(last, position)
+    wants_probabilities = type(loss) in PARTNERS.values() and not loss.from_logits
     if isinstance(last, tuple(PARTNERS)):
         if loss.from_logits:
             raise ValueError(
@@ -27,18 +28,17 @@ def check_model_and_loss(model: Layer, loss: Loss) -> None:
                 f"{where} follows a {type(before[-1][1]).__name__}, so it squashes what are "
                 "already probabilities: remove one of them"
             )
-    elif type(loss) in PARTNERS.values() and not loss.from_logits:
-        if is_ours(type(last)) and not last._unnamed:
-            raise ValueError(
-                f"the model ends in {where}, but {loss!r} takes probabilities: end it with "
-                "Sigmoid (for BCE) or Softmax (for CrossEntropy), or use from_logits=True"
-            )
+    elif wants_probabilities and is_ours(type(last)) and not last._unnamed:
+        raise ValueError(
+            f"the model ends in {where}, but {loss!r} takes probabilities: end it with "
+            "Sigmoid (for BCE) or Softmax (for CrossEntropy), or use from_logits=True"
+        )
 
 
 def check_optimizer(optimizer: Any, parameters: list[Parameter]) -> None:
     if isinstance(optimizer, type) or not hasattr(optimizer, "step"):
         raise TypeError(
-            f"optimizer must be an instance such as SGD(model.parameters(), lr=0.1), not {optimizer!r}"
+            f"optimizer must be an instance like SGD(parameters, lr), not {optimizer!r}"
         )
     own = set(map(id, parameters))
     if not all(id(parameter) in own for parameter in optimizer.parameters):

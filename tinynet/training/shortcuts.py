@@ -38,7 +38,7 @@ class Plan:
     def __init__(self, model: Layer, loss: Loss) -> None:
         self.layers = [layer for _, layer in chain(model)]
         self.loss = loss
-        partner = PARTNERS.get(built_in_class(self.layers[-1]))
+        partner: Any = PARTNERS.get(built_in_class(self.layers[-1]))
         if partner and built_in_class(loss) is partner and not loss.from_logits:
             # Working on the logits gives the exact loss and p − y, however saturated p is.
             self.layers.pop()

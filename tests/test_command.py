@@ -1,0 +1,90 @@
+import subprocess
+import sys
+
+import pytest
+
+import tinynet as tn
+from tinynet.demos import DEMOS
+
+HOMEWORK = """
+import numpy as np
+import tinynet as tn
+from tests.specimens import Gain as Right, pointwise
+
+def wrong():
+    return pointwise(np.cos, np.sin)
+
+def log():
+    return pointwise(np.log, lambda x: 1 / x)
+
+model = tn.mlp([7, 2])
+fixed = Right(6)
+number = 3
+"""
+
+
+def command(*arguments):
+    result = subprocess.run(
+        [sys.executable, "-m", "tinynet", *map(str, arguments)], capture_output=True, text=True
+    )
+    return result.returncode, result.stdout, result.stderr
+
+
+@pytest.fixture
+def homework(tmp_path):
+    (tmp_path / "work.py").write_text(HOMEWORK)
+    (tmp_path / "quits.py").write_text("raise SystemExit(0)")
+    return tmp_path / "work.py"
+
+
+def test_the_demo_says_where_its_picture_is(tmp_path):
+    status, output, errors = command("demo", "--out", tmp_path / "new")
+    assert (status, errors) == (0, "") and "4 of 4" in output
+    assert str(tmp_path / "new" / "xor.png") in output and (tmp_path / "new" / "xor.png").exists()
+
+
+def test_help_and_version():
+    assert command("--version")[1] == f"tinynet {tn.__version__}\n"
+    listing = command("demo", "--help")[1]
+    assert all(name in listing for name in DEMOS)
+
+
+def test_gradcheck_covers_every_built_in():
+    status, output, _ = command("gradcheck")
+    classes = [c for c in map(vars(tn).get, tn.__all__) if hasattr(c, "backward")]
+    assert status == 0
+    assert {c.__name__ for c in classes} - set(output.split()) == {"Layer", "Loss"}
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "status"),
+    [
+        ("Right", [], 0),
+        ("model", [], 0),
+        ("log", [], 0),
+        ("fixed", ["--inputs", 6], 0),
+        ("wrong", [], 1),
+    ],
+)
+def test_gradcheck_grades_a_file(homework, name, flags, status):
+    result = command("gradcheck", f"{homework}:{name}", *flags)
+    assert result[0] == status and ("FAILED: sign" in result[1]) == bool(status)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "required"),
+        ("demo nope", "invalid choice"),
+        ("demo --out {}", "work.py"),
+        ("gradcheck {}", "FILE.py:NAME"),
+        ("gradcheck {}:Absent", "does not define Absent"),
+        ("gradcheck {}:number", "expected a layer"),
+        ("gradcheck {}:fixed", "--inputs"),
+        ("gradcheck {0.parent}/quits.py:A", "SystemExit"),
+        ("gradcheck absent.py:A", "no file absent.py"),
+    ],
+)
+def test_a_mistake_gets_one_line(homework, arguments, message):
+    status, _, errors = command(*(word.format(homework) for word in arguments.split()))
+    assert status == 2 and errors.count("\n") == 1 and message in errors

@@ -1,0 +1,84 @@
+import copy
+
+import numpy as np
+import pytest
+
+import tinynet as tn
+from tests.helpers import X, Y, network, train, weights
+from tests.specimens import Gain, normal
+
+
+class Normalised(tn.Optimizer):
+    """Couples the entries of a parameter, so it would be wrong on a stack."""
+
+    def step(self):
+        for p in self.parameters:
+            p.value -= self.lr * p.grad / np.linalg.norm(p.grad)
+
+
+@pytest.mark.parametrize(("models", "rows"), [(1, 5), (3, 40), (25, 4)])
+@pytest.mark.parametrize(
+    ("make", "loss", "optimizer"),
+    [
+        (network, tn.BCE(), lambda p: tn.SGD(p, 0.5, momentum=0.9, weight_decay=0.01)),
+        (network, tn.MSE(), lambda p: tn.Adam(p[2:], 0.01)),
+        (network, tn.BCE(), lambda p: Normalised(p, 0.1)),
+        (network, tn.BCE(), lambda p: tn.SGD(p, 0.1 + (p[0].value[0, 0] > 0))),
+        (
+            lambda s: tn.mlp([2, 5, 3], activation=tn.ReLU, output=tn.Softmax, rng=s),
+            tn.CrossEntropy(),
+            tn.Adam,
+        ),
+        (
+            lambda s: tn.Sequential(
+                tn.LeakyReLU(),
+                tn.mlp([2, 3], output=tn.Softmax, rng=s),
+                tn.Dense(3, 1, bias=False, rng=s),
+            ),
+            tn.BCE(from_logits=True),
+            lambda p: tn.SGD(p, 0.5),
+        ),
+        (
+            lambda s: tn.Sequential(tn.BatchNorm(2), tn.Dropout(rng=s), network(s)),
+            tn.BCE(),
+            tn.Adam,
+        ),
+    ],
+)
+def test_each_model_ends_as_it_would_alone(make, loss, optimizer, models, rows):
+    x, y = tn.datasets.moons(rows, rng=0)
+    together = [make(seed) for seed in range(models)]
+    apart = copy.deepcopy(together)
+    histories = tn.fit_many(together, x, y, loss=loss, optimizer=optimizer, epochs=20)
+    for model, history, twin in zip(together, histories, apart, strict=True):
+        alone = train(twin, x, y, loss=loss, optimizer=optimizer(twin.parameters()), epochs=20)
+        assert history.loss == pytest.approx(alone.loss, rel=1e-9)
+        np.testing.assert_allclose(weights(model), weights(twin), atol=1e-9)
+
+
+@pytest.mark.parametrize("count", [3, 30])
+@pytest.mark.parametrize("front", [tn.Tanh(), tn.Dropout(0)])
+def test_one_that_diverges_does_not_spoil_the_rest(count, front):
+    models = [tn.Sequential(front, tn.mlp([2, 2, 1], activation=None, rng=s)) for s in range(count)]
+    models[1][1][0].weight.value *= 1e4
+    twin = copy.deepcopy(models[2])
+    with pytest.warns(RuntimeWarning, match=r"1 of the models diverged, at \[1\]"):
+        histories = tn.fit_many(models, X, Y, loss=tn.MSE(), optimizer=tn.SGD, epochs=300)
+    assert np.isnan(histories[1].loss[-1]) and len(histories[1].loss) == 300
+    train(twin, loss=tn.MSE(), lr=1e-3, epochs=300)
+    np.testing.assert_allclose(weights(models[2]), weights(twin))
+
+
+@pytest.mark.parametrize(
+    ("models", "message"),
+    [
+        ([tn.Sequential(Gain(2), network())], "Gain at position 0"),
+        ([network(), tn.mlp([2, 5, 1], output=tn.Sigmoid)], r"models\[1\].*\(2, 5\)"),
+        ([network(), network(activation=tn.ReLU)], "ReLU at position 1"),
+        ([network(activation=tn.LeakyReLU(s)) for s in (0.1, 0.2)], "0.2"),
+        ([network()] * 2, "twice"),
+    ],
+)
+def test_what_cannot_be_batched_is_refused_by_name(models, message):
+    with pytest.raises(ValueError, match=message):
+        tn.fit_many(models, normal(4, 2), Y, loss=tn.BCE(), optimizer=tn.SGD, epochs=1)

@@ -1,0 +1,172 @@
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tinynet as tn
+from tests import specimens as s
+from tests.helpers import network, train
+from tests.specimens import BUGS, CORRECT, X, normal
+from tinynet.testing import assert_gradients, check_layer
+
+
+def blamed(report):
+    return [(failure.layer, failure.wrt, failure.cause) for failure in report.failures]
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("name", BUGS)
+def test_each_bug_is_caught_and_named(name, seed):
+    cause, make, x = BUGS[name]
+    report = tn.gradcheck(make(), x, rng=seed)
+    assert not report and {failure.cause for failure in report.failures} == {cause}
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("name", CORRECT)
+def test_no_correct_layer_fails(name, seed):
+    make, x = CORRECT[name]
+    assert_gradients(make(), x, rng=seed)
+
+
+SHAPES = [
+    (np.sin, np.cos),
+    (np.tanh, s.tanh_slope),
+    (np.abs, np.sign),
+    (lambda x: x**3, lambda x: 3 * x * x),
+    (lambda x: np.logaddexp(0, x), s.sigmoid),
+    (lambda x: x.clip(-1, 1), lambda x: np.abs(x) < 1),
+]
+inputs = st.builds(
+    lambda rows, columns, size: size * normal(rows, columns),
+    st.integers(1, 4),
+    st.integers(1, 4),
+    st.sampled_from([0, 1e-6, 1, 30, 1e9]),
+)
+
+
+def powers(low, high):
+    return st.floats(low, high).map(lambda power: 10**power)
+
+
+@given(st.sampled_from(SHAPES), powers(-8, 8), powers(-3, 3), st.sampled_from([0, 1, 1e6]), inputs)
+def test_generated_correct_layers_pass(shape, gain, speed, offset, x):
+    f, slope = shape
+    layer = s.pointwise(
+        lambda x: gain * (f(speed * x) + offset), lambda x: gain * speed * slope(speed * x)
+    )
+    assert_gradients(layer, x)
+
+
+@given(st.sampled_from(SHAPES), powers(-8, 8), powers(-6, 0), st.sampled_from([..., 0]), inputs)
+def test_generated_bugs_fail(shape, gain, error, where, x):
+    f, slope = shape
+    layer = s.pointwise(
+        lambda x: gain * f(x), lambda x: s.nudged(gain * slope(x), where, 1 + error)
+    )
+    assert tn.gradcheck(layer, x).failures
+
+
+def test_the_guilty_layer_alone_is_blamed():
+    inner = tn.Sequential(tn.Tanh(), s.Residual(s.Affine(b=None)))
+    report = tn.gradcheck(tn.Sequential(tn.Dense(4, 4), inner, tn.Dense(4, 1)), X)
+    assert blamed(report) == [("Affine at position 1.1.inner", "b", "missing")]
+
+
+def test_wiring_is_blamed_on_the_container():
+    report = tn.gradcheck(tn.Sequential(tn.Tanh(), s.Residual(tn.Dense(4, 4), skip=0)), X)
+    assert blamed(report) == [("Residual at position 1", "input", "unknown")]
+    assert "listed twice" in str(tn.gradcheck(s.twice(s.KeepsOutput()), X))
+
+
+@pytest.mark.parametrize("rows", [slice(0), None])
+def test_a_branch_that_gets_no_rows_is_still_checked(rows):
+    class Idle(s.Gain):
+        def forward(self, x):
+            if rows is not None:
+                self.branch.forward(x[rows])
+            return super().forward(x)
+
+    layer = Idle()
+    layer.branch = s.pointwise(np.cos, np.sin)
+    assert blamed(tn.gradcheck(layer, X)) == [("Formula at position branch", "input", "sign")]
+
+
+def test_a_loss_is_checked_alone_and_behind_a_model():
+    summed = s.FormulaLoss(lambda p, y: ((p - y) ** 2).mean(), lambda p, y: 2 * (p - y))
+    for report in (
+        tn.gradcheck(summed, X[:, :1], np.zeros(5)),
+        tn.gradcheck(tn.Dense(4, 1), X, np.zeros(5), loss=summed),
+    ):
+        assert blamed(report) == [("FormulaLoss", "input", "scale")]
+        assert "multiplied by the batch size (5)" in str(report)
+
+
+def test_guards_against_log_of_zero_pass():
+    def clip(p):
+        return p.clip(1e-12, 1 - 1e-12)
+
+    loss = s.FormulaLoss(lambda p, y: -(y * np.log(clip(p))).sum(), lambda p, y: -y / clip(p))
+    assert_gradients(loss, s.sigmoid(X), s.BITS)
+    assert_gradients(s.pointwise(lambda x: np.log(clip(x)), lambda x: 1 / clip(x)), s.sigmoid(X))
+
+
+def test_a_saturated_model_and_loss_pass():
+    assert_gradients(
+        tn.mlp([4, 1], output=tn.Sigmoid, rng=0), 100 * X, [0, 1, 0, 1, 1], loss=tn.BCE()
+    )
+
+
+def test_nan_at_a_kink_fails():
+    report = tn.gradcheck(s.pointwise(np.abs, lambda x: x / np.abs(x)), s.BITS)
+    assert blamed(report) == [("Formula", "input", "non-finite")]
+
+
+def test_the_report_gives_the_entry_both_values_and_the_factor():
+    report = tn.gradcheck(s.pointwise(np.square, lambda x: x), [[1, 0], [0, 30]])
+    (failure,) = report.failures
+    assert failure.index == (1, 1) and failure.numeric == pytest.approx(2 * failure.analytic)
+    assert "0.5 times" in str(report) and "factor of 2" in failure.advice
+    one_row = tn.gradcheck(BUGS["mean for sum, one row"][1](), X[:1])
+    assert "batch size (50)" in str(one_row) and "(50, 4)" in str(one_row)
+
+
+def test_kinks_are_reported_as_skipped():
+    assert "ok, 2 skipped" in str(tn.gradcheck(tn.ReLU(), [[0, 1], [-1, 0]]))
+
+
+@pytest.mark.parametrize(
+    "forward", [np.log, lambda x: x * np.random.default_rng().random(), lambda x: x + 1e30]
+)
+def test_verifying_nothing_is_not_ok(forward):
+    report = tn.gradcheck(s.pointwise(forward, np.ones_like), X)
+    assert not report and not report.failures and "nothing was verified" in str(report)
+
+
+def test_everything_is_left_exactly_as_it_was():
+    model = tn.Sequential(tn.BatchNorm(2), s.Noisy(), tn.Dropout(rng=0), network()).astype("f")
+    optimizer = tn.SGD(model.parameters())
+    train(model, optimizer=optimizer)
+    x, arrays = X[:, :2].copy(), [p.value for p in model.parameters()]
+    before = pickle.dumps((model, x))
+    assert_gradients(model, x, [0, 1, 0, 1, 1], loss=tn.BCE())
+    assert pickle.dumps((model, x)) == before
+    assert all(p.value is array for p, array in zip(model.parameters(), arrays))
+
+
+def test_one_wrong_entry_among_a_quarter_of_a_million_is_found():
+    layer = s.Affine(500, 500, w=lambda _, g, x: s.nudged(x.T @ g, (400, 31), 1.000001))
+    (failure,) = tn.gradcheck(layer, normal(8, 500)).failures
+    assert (failure.wrt, failure.index, failure.cause) == ("w", (400, 31), "unknown")
+
+
+def test_the_testing_helpers_raise_with_the_report():
+    with pytest.raises(AssertionError, match="gradient of input: sign"):
+        assert_gradients(s.pointwise(np.cos, np.sin), X)
+    with pytest.raises(AssertionError, match=r"x = \[\[0.0, 0.0\]\], shape \(1, 2\)"):
+        check_layer(lambda n: s.Affine(n, n, w=lambda _, g, x: g.T @ x))
+    with pytest.raises(AssertionError, match="no example could be verified"):
+        check_layer(lambda: s.pointwise(lambda x: x * np.nan, np.ones_like), max_examples=3)
+    check_layer(lambda: s.pointwise(np.log, lambda x: 1 / x))

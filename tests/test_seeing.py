@@ -1,0 +1,119 @@
+import pickle
+
+import numpy as np
+import pytest
+
+import tinynet as tn
+from tests.helpers import X, Y, gradients, hand_step, network, train
+from tests.specimens import Gain, normal
+
+BCE = tn.BCE()
+
+
+@pytest.mark.parametrize("look", [tn.explain, tn.diagnose])
+def test_looking_leaves_the_model_unchanged(look):
+    model = tn.Sequential(Gain(2), tn.BatchNorm(2), tn.Dropout(rng=0), network())
+    before = pickle.dumps(model)
+    look(model, X, Y, loss=BCE)
+    assert pickle.dumps(model) == before
+
+
+def test_explain_shows_the_real_step():
+    model = network()
+    explanation = tn.explain(model, X, Y, loss=BCE)
+    loss = hand_step(model, BCE, tn.SGD(model.parameters()), X, Y)
+    stages = explanation.stages
+    assert [stage.phase for stage in stages] == [
+        "Input",
+        *["Forward"] * 4,
+        "Loss",
+        *["Backward"] * 5,
+    ]
+    assert stages[5].arrays["L"] == pytest.approx(loss)
+    np.testing.assert_allclose(stages[-1].arrays["dL/dweight"].ravel(), gradients(model)[:8])
+    assert "dL/dx = grad · (1 − y²)" in str(explanation)
+
+
+def test_explain_abridges_and_escapes():
+    x = {f"<b>{column}": normal(500) for column in range(300)}
+    layer = type("<i>", (Gain,), {})(300)
+    explanation = tn.explain(tn.Sequential(layer, tn.Dense(300, 1)), x, normal(500), loss=tn.MSE())
+    html = explanation._repr_html_()
+    assert len(str(explanation)) < 5000
+    assert "&lt;b&gt;0" in html and "&lt;i&gt;" in html and "<i>" not in html
+
+
+def net(seed, sizes=(2, 8, 1), gain=1.0, **options):
+    model = tn.mlp(sizes, output=tn.Sigmoid, rng=seed, **options)
+    for parameter in model.parameters():
+        parameter.value *= gain
+    return model
+
+
+def trained(model, x, y, epochs):
+    train(model, x, y, epochs=epochs)
+    return model
+
+
+def dead(seed):
+    model = net(seed, activation=tn.ReLU)
+    model[0].bias.value -= 9
+    return model
+
+
+def constant(shape, rng):
+    return np.full(shape, rng.uniform(0.3, 0.7))
+
+
+DEEP = (2, *[16] * 9, 1)
+SICK = {
+    "no hidden non-linearity": lambda s, x, y: (trained(net(s, activation=None), X, Y, 300), X, Y),
+    "identical hidden units": lambda s, x, y: (trained(net(s, init=constant), X, Y, 300), X, Y),
+    "dead ReLUs": lambda s, x, y: (dead(s), x, y),
+    "saturated units": lambda s, x, y: (net(s, gain=40), *tn.datasets.rings(rng=s)),
+    "vanishing gradients": lambda s, x, y: (net(s, DEEP, activation=tn.Sigmoid), x, y),
+    "exploding gradients": lambda s, x, y: (
+        tn.mlp(DEEP, activation=tn.ReLU, init=lambda shape, rng: rng.normal(size=shape), rng=s),
+        x,
+        y,
+    ),
+    "unscaled inputs": lambda s, x, y: (net(s), x * [1, 500] + [0, 2000], y),
+    "flat spot or local minimum": lambda s, x, y: (net(s, gain=0.01), X, Y),
+}
+
+
+@pytest.mark.parametrize("name", SICK)
+def test_diagnose_tells_each_problem_apart(name):
+    for seed in range(15):
+        model, x, y = SICK[name](seed, *tn.datasets.moons(rng=seed))
+        loss = tn.BCE(from_logits=isinstance(model[-1], tn.Dense))
+        diagnosis = tn.diagnose(model, x, y, loss=loss)
+        assert [problem.name for problem in diagnosis.problems] == [name], (seed, diagnosis)
+        assert "Evidence" in str(diagnosis) and "Remedy" in str(diagnosis)
+
+
+def test_diagnose_tells_stuck_networks_from_solved_ones():
+    models = [net(seed, (2, 2, 1)) for seed in range(30)]
+    histories = tn.fit_many(models, X, Y, loss=BCE, optimizer=lambda p: tn.SGD(p, 1), epochs=4000)
+    stuck = [history.loss[-1] > 0.3 for history in histories]
+    found = [[p.name for p in tn.diagnose(model, X, Y, loss=BCE).problems] for model in models]
+    assert found == [["flat spot or local minimum"] * is_stuck for is_stuck in stuck]
+    assert 3 < sum(stuck) < 27
+
+
+@pytest.mark.parametrize("epochs", [0, 30, 1500])
+@pytest.mark.parametrize(
+    "case",
+    [
+        lambda s: (net(s), X, Y),
+        lambda s: (net(s, (2, 16, 16, 1), activation=tn.ReLU), *tn.datasets.moons(60, rng=s)),
+        lambda s: (net(s, activation=tn.Sigmoid), *tn.datasets.moons(100, noise=0.6, rng=s)),
+        lambda s: (net(s, (2, 1)), *tn.datasets.moons(100, noise=0.4, rng=s)),
+        lambda s: (net(s, (2, 1)), *tn.datasets.gate("and")),
+    ],
+)
+def test_diagnose_finds_nothing_wrong_with_a_healthy_model(case, epochs):
+    for seed in range(12):
+        model, x, y = case(seed)
+        diagnosis = tn.diagnose(trained(model, x, y, epochs), x, y, loss=BCE)
+        assert diagnosis and "Nothing is wrong" in str(diagnosis), (seed, diagnosis)
