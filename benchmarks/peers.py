@@ -49,7 +49,7 @@ class Job:
         model = copy.deepcopy(self.model)
         return model, getattr(tn, self.optimizer)(model.parameters(), **self.settings)
 
-    def fresh_torch(self):
+    def fresh_torch(self, fused=True):
         """A module that stops at the logits, its fused loss, and a fused optimizer."""
         import torch
 
@@ -63,7 +63,7 @@ class Job:
             tn.MSE: torch.nn.functional.mse_loss,
         }[type(self.loss)]
         make = getattr(torch.optim, self.optimizer)
-        return module, loss, make(module.parameters(), **self.settings, fused=True)
+        return module, loss, make(module.parameters(), **self.settings, fused=fused)
 
     def in_tinynet(self, **options):
         model, optimizer = self.fresh()

@@ -119,6 +119,14 @@ def test_a_saturated_model_and_loss_pass():
     )
 
 
+def test_a_running_total_kept_in_the_layer_accumulates():
+    def add(layer, grad, x):
+        layer.total = getattr(layer, "total", 0) + grad.sum(axis=0)
+        return layer.total
+
+    assert blamed(tn.gradcheck(s.Affine(b=add), X)) == [("Affine", "b", "accumulates")]
+
+
 def test_nan_at_a_kink_fails():
     report = tn.gradcheck(s.pointwise(np.abs, lambda x: x / np.abs(x)), s.BITS)
     assert blamed(report) == [("Formula", "input", "non-finite")]

@@ -68,19 +68,21 @@ class Site:
     def take_gradients(self) -> None:
         """Fill in `gradients`, or raise Breach."""
         first = self.gradients = self.backward(self.upstream)
-        again = self.backward(self.upstream, old_grads=None)
+        second, third = (self.backward(self.upstream, old_grads=None) for _ in range(2))
         marker = 1234.5
         marked = self.backward(self.upstream, old_grads=marker)
         for wrt, gradient in first.items():
+            # The later passes draw other random numbers, so mere rounding could double by chance.
+            piles_up = largest(gradient) > 1e-12 and all(
+                same(later[wrt], times * gradient) for times, later in ((2, second), (3, third))
+            )
             untouched = marked[wrt] == marker
             if untouched.all():
                 self.never_set.add(wrt)  # a fault only if the true gradient is not zero
             elif untouched.any() and not gradient[untouched].any():
                 advice = "backward sets only some entries, and old values stay in the rest."
                 raise Breach(wrt, "missing", advice)
-            elif not same(marked[wrt], gradient) or (
-                not same(again[wrt], gradient) and same(again[wrt], 2 * gradient)
-            ):
+            elif piles_up or not same(marked[wrt], gradient):
                 advice = "A second backward adds to the first. Assign with =, not +=."
                 raise Breach(wrt, "accumulates", advice)
 

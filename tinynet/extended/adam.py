@@ -13,8 +13,8 @@ from tinynet.support.settings import number
 class Adam(Optimizer):
     """value ← value − lr · m̂ / (√v̂ + eps).
 
-    m and v are fading means of grad and grad². They start at zero, so after t steps they are too
-    small by a known factor, which m̂ = m / (1 − β₁ᵗ) and v̂ = v / (1 − β₂ᵗ) undo.
+    m and v are fading sums of grad and grad². Dividing each by the weights in its sum,
+    1 + β + β² + … so far, gives the means m̂ and v̂. That is Adam's bias correction.
     """
 
     def __init__(
@@ -38,12 +38,14 @@ class Adam(Optimizer):
     def step(self) -> None:
         self.steps += 1
         beta1, beta2 = self.betas
-        m_shortfall, root_v_shortfall = 1 - beta1**self.steps, math.sqrt(1 - beta2**self.steps)
-        # Top and bottom are multiplied by √(1 − β₂ᵗ), to correct two scalars and not two arrays.
-        rate, eps = self.lr / m_shortfall * root_v_shortfall, self.eps * root_v_shortfall
+        m_weights, v_weights = ((1 - beta**self.steps) / (1 - beta) for beta in self.betas)
+        # Top and bottom are multiplied by √v_weights, to correct two scalars and not two arrays.
+        rate, eps = self.lr / m_weights * math.sqrt(v_weights), self.eps * math.sqrt(v_weights)
         for value, grad, m, v in self._pack.blocks():
             if self.weight_decay:
                 grad = grad + self.weight_decay * value
-            m += (1 - beta1) * (grad - m)
-            v += (1 - beta2) * (grad * grad - v)
+            m *= beta1
+            m += grad
+            v *= beta2
+            v += np.square(grad)
             value -= rate * m / (np.sqrt(v) + eps)

@@ -38,8 +38,8 @@ class Plan:
     def __init__(self, model: Layer, loss: Loss) -> None:
         self.layers = [layer for _, layer in chain(model)]
         self.loss = loss
-        partner: Any = PARTNERS.get(built_in_class(self.layers[-1]))
-        if partner and built_in_class(loss) is partner and not loss.from_logits:
+        partner = PARTNERS.get(built_in_class(self.layers[-1]))
+        if partner and built_in_class(loss) == partner and not loss.from_logits:
             # Working on the logits gives the exact loss and p − y, however saturated p is.
             self.layers.pop()
             self.loss = partner(from_logits=True)
