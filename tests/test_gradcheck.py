@@ -141,6 +141,14 @@ def test_the_report_gives_the_entry_both_values_and_the_factor():
     assert "batch size (50)" in str(one_row) and "(50, 4)" in str(one_row)
 
 
+def test_a_report_shows_a_losss_own_values_and_the_line_of_a_crash():
+    wrong = s.FormulaLoss(lambda p, y: (p * p).sum(), lambda p, y: p + 1)
+    (failure,) = tn.gradcheck(wrong, [3], [0]).failures
+    assert (failure.analytic, failure.numeric) == pytest.approx((4, 6))
+    (failure,) = tn.gradcheck(s.Affine(x=lambda layer, g, x: g * layer.b), X).failures
+    assert "specimens.py, line" in failure.advice and ".value" in failure.advice
+
+
 def test_kinks_are_reported_as_skipped():
     assert "ok, 2 skipped" in str(tn.gradcheck(tn.ReLU(), [[0, 1], [-1, 0]]))
 

@@ -4,6 +4,7 @@ import argparse
 import inspect
 import runpy
 import sys
+import traceback
 
 import numpy as np
 import starter
@@ -17,6 +18,7 @@ RECORDED = {
     "Adagrad": [0.5923106449, -1.9757767518, 0.0756623177],
     "RMSprop": [-2.6552644244, -2.6180874306, -3.3333178352],
 }
+FIRST_MOVE = {"Adagrad": 0.1, "RMSprop": 1.0}
 
 
 def mistake(name, answer):
@@ -46,12 +48,18 @@ def optimizer_mistake(name, answer):
         for parameter in parameters:
             parameter.grad = parameter.value + t
         optimizer.step()
+        if t == 0 and not np.isclose(moved := 1 - parameters[0].value[0], FIRST_MOVE[name]):
+            return (
+                f"With value 1, grad 1 and lr 0.1, the first step should subtract "
+                f"{FIRST_MOVE[name]}, but it subtracted {moved:.6g}."
+            )
     values = np.concatenate([parameter.value for parameter in parameters])
     if np.allclose(values, RECORDED[name], rtol=0, atol=1e-6):
         return ""
     return (
-        f"After 5 steps the values are {values}, but should be {np.array(RECORDED[name])}.\n"
-        "Check that s is updated before the value, and that it is kept for the next step."
+        f"The first step is right, but after five the values are {values.round(4).tolist()},\n"
+        f"not {np.round(RECORDED[name], 4).tolist()}. Check that each parameter is updated, and\n"
+        "that its s is kept for the next step."
     )
 
 
@@ -65,16 +73,15 @@ def main():
     for name in names:
         try:
             found = mistake(name, answers[name])
-        except Exception as error:
-            if options.name:
-                raise
-            found = repr(error)
+        except Exception:
+            found = "Your code raised an error:\n" + traceback.format_exc(limit=-1)
         passed += found == ""
         print(f"{name:16} {'to do' if found is None else 'WRONG' if found else 'passed'}")
-        if found and options.name:
-            print(f"\n{found}")
+        if found != "" and options.name:
+            print(f"\n{found or 'The method is not in the class yet: mind its indentation.'}")
     if not options.name:
-        print(f"\n{passed} of {len(names)} passed. Add an exercise's name to see its report.")
+        advice = " Add an exercise's name to see its report." if passed < len(names) else ""
+        print(f"\n{passed} of {len(names)} passed.{advice}")
     return int(passed < len(names))
 
 

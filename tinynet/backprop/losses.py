@@ -51,7 +51,7 @@ class MSE(Loss):
 class BCE(Loss):
     """Binary cross-entropy, for yes-or-no targets.
 
-    It takes probabilities, or with `from_logits` the numbers z for which p = sigmoid(z).
+    It takes probabilities, or with `from_logits` the logits z, for which p = sigmoid(z).
     """
 
     def __init__(self, *, from_logits: bool = False) -> None:
@@ -73,7 +73,8 @@ class BCE(Loss):
         The sigmoid's own derivative is p (1 − p), which cancels: dL/dz = (p − y) / N.
         """
         if self.from_logits:
-            return (sigmoid(p) - y) / p.size
+            z = p
+            return (sigmoid(z) - y) / z.size
         p = probabilities(p)
         return (p - y) / (p * (1.0 - p)) / p.size
 

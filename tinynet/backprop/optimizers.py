@@ -20,7 +20,7 @@ class Optimizer(CheckedOptimizer):
 
 
 class SGD(Optimizer):
-    """Gradient descent: value ← value − lr · grad."""
+    """Gradient descent: value ← value − lr · grad. On a first reading, skip the options."""
 
     def __init__(
         self,

@@ -152,6 +152,10 @@ def _examine_gradient(
 
 def _describe(site: Site, wrt: str, entry: int) -> str:
     where = f"where {wrt} is {site.values[wrt].item(entry):.6g}, at {site.name}"
-    if site.name == GIVEN:
+    if site.name != GIVEN:
+        where += f" of input shape {site.values['input'].shape} (the given point hides this)"
+    if isinstance(site.layer, LossLayer):
         return where
-    return f"{where} with input shape {site.values['input'].shape} (the given point hides this)"
+    if wrt == "input" and site.upstream.shape == site.values[wrt].shape:
+        return f"{where}, and the random grad is {site.upstream.item(entry):.6g}"
+    return f"{where}, for a random grad"

@@ -2,6 +2,8 @@
 
 import math
 import re
+import traceback
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -33,6 +35,8 @@ class Site:
         self._grads = {key: np.zeros_like(self._live[key]) for key in self._parameters}
         self.output = self.forward()
         self.upstream = random_direction(self.output.shape, rng)
+        if isinstance(layer, LossLayer):
+            self.upstream[...] = 1  # so that a report shows the loss's own gradient
         self.gradients: Arrays = {}
         self.never_set: set[str] = set()
 
@@ -140,6 +144,12 @@ class Site:
             cause = "shape"
         shape = self.values["input"].shape
         advice = f"On an input of shape {shape}, backward raised {type(error).__name__}: {error}"
+        package = str(Path(__file__).parent.parent)
+        frames = traceback.extract_tb(error.__traceback__)
+        for frame in [frame for frame in frames if not frame.filename.startswith(package)][:1]:
+            advice += f" (at {Path(frame.filename).name}, line {frame.lineno}: {frame.line})"
+        if "Parameter" in str(error):
+            advice += ". A parameter's array is its .value."
         return Breach("input", cause, advice)
 
 

@@ -65,7 +65,8 @@ class CrossEntropy(Loss):
         Taken on through the softmax, with each row of y summing to 1, dL/dz = (p − y) / N.
         """
         if self.from_logits:
-            return (softmax(p) - y) / len(p)
+            z = p
+            return (softmax(z) - y) / len(z)
         return -y / probabilities(p) / len(p)
 
     def prepare_target(self, y: Data, shape: tuple[int, int], dtype: DType) -> Any:

@@ -14,7 +14,7 @@ from tinynet.support.entry import input_names
 from tinynet.support.structure import label, layers_in
 from tinynet.training.shortcuts import chain
 
-MOST_UNITS = 12  # drawn per layer
+MOST_UNITS = 8  # drawn per layer
 MOST_NUMBERS = 8  # a layer with more weights than this shows their size by line width alone
 
 
@@ -45,7 +45,7 @@ def network(model: Layer, *, ax: Any = None) -> Any:
     for column, ys in enumerate(heights):
         ax.plot([column] * len(ys), ys, "o", ms=size, mfc="white", mec="black", clip_on=False)
         if widths[column] > MOST_UNITS:
-            captions[column].append(f"({MOST_UNITS} of {widths[column]} units)")
+            captions[column].append(f"{MOST_UNITS} of {widths[column]}")
         if column and (bias := dense[column - 1].bias):
             for y, value in zip(ys, bias.value):
                 ax.text(column, y, f"{value:.2g}", ha="center", va="center", fontsize=size / 3.8)

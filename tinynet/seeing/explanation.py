@@ -68,7 +68,8 @@ def explain(model: Layer, x: Data, y: Data, *, loss: Loss) -> Explanation:
     """
     run = Pass(model, x, y, loss)
     columns = [f"columns: {textwrap.shorten(', '.join(run.names), 200)}"] if run.names else []
-    stages = [Stage("Input", "one row per example", columns, {"x": run.x})]
+    key = "Shapes are (rows, columns). Each layer calls its own input x and its own output y."
+    stages = [Stage("Input", "one row per example", [key, *columns], {"x": run.x})]
     for visit in run.visits:
         values = {name: p.value.copy() for name, p in visit.layer.named_parameters().items()}
         formulas = _formulas(visit.layer, "forward")
@@ -79,16 +80,15 @@ def explain(model: Layer, x: Data, y: Data, *, loss: Loss) -> Explanation:
     given_logits = ["The prediction is the logits z; p is their sigmoid or softmax."]
     stages.append(Stage("Loss", name, formulas + given_logits * loss.from_logits, arrays))
     if loss.from_logits:
-        stages[-1].arrays = {key.replace("prediction p", "logits z"): arrays[key] for key in arrays}
+        stages[-1].arrays = {"logits z": arrays.pop("prediction p"), **arrays}
         stages.append(Stage("Backward", name, ["dL/dz = (p − y) / N"], {"dL/dz": last.grad_y}))
     else:
         stages.append(Stage("Backward", name, _formulas(loss, "backward"), {"dL/dp": last.grad_y}))
     for visit in reversed(run.visits):
         grads = {f"dL/d{name}": grad for name, grad in visit.grads.items()}
         formulas = _formulas(visit.layer, "backward_parameters", "backward")
-        if visit is last:
-            formulas.insert(0, "Here and below, grad is the last array of the stage before.")
-        stages.append(Stage("Backward", visit.name, formulas, {**grads, "dL/dx": visit.grad_x}))
+        arrays = {"grad = dL/dy": visit.grad_y, **grads, "dL/dx": visit.grad_x}
+        stages.append(Stage("Backward", visit.name, formulas, arrays))
     return Explanation(stages)
 
 

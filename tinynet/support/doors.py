@@ -86,12 +86,9 @@ def _backward_door(method: Method, ours: bool) -> Method:
             return _backward_from_outside(
                 lambda *given: backward(*given, *args, **kwargs), layer, grad
             )
-        grad = (
-            checked_gradient(layer, grad, dtype)
-            if ours
-            else _row_major(checked_gradient(layer, grad))
-        )
-        return method(layer, grad, *args, **kwargs)
+        if ours:
+            return method(layer, checked_gradient(layer, grad, dtype), *args, **kwargs)
+        return method(layer, _row_major(checked_gradient(layer, grad)), *args, **kwargs)
 
     return backward
 
