@@ -51,7 +51,7 @@ def test_help_and_version():
 
 def test_gradcheck_covers_every_built_in():
     status, output, _ = command("gradcheck")
-    classes = [c for c in map(vars(tn).get, tn.__all__) if hasattr(c, "backward")]
+    classes = [getattr(tn, name) for name in tn.__all__ if hasattr(getattr(tn, name), "backward")]
     assert status == 0
     assert {c.__name__ for c in classes} - set(output.split()) == {"Layer", "Loss"}
 

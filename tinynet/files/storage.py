@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tinynet.backprop.layer import Layer
+from tinynet.files import archive
 from tinynet.files.blueprints import arrays_of, build, check_fit, fill, records_of
 from tinynet.support.arrays import Array, Seed
 from tinynet.support.entry import Entry
@@ -15,8 +16,6 @@ from tinynet.support.structure import check_dtypes, check_instance
 
 def save(model: Layer, path: str | os.PathLike[str]) -> None:
     """Write the whole model to one .npz file at exactly `path`, or leave the old file as it was."""
-    from tinynet.files import archive  # here, to keep zipfile out of `import tinynet`
-
     check_instance(model, Layer, "model")
     check_dtypes(model)
     arrays, dtype = arrays_of(model), Entry(model).dtype(model)
@@ -33,8 +32,6 @@ def load(path: str | os.PathLike[str], *, into: Layer | None = None, rng: Seed =
 
     Nothing in the file is run or imported. `rng` seeds any rebuilt Dropout layers.
     """
-    from tinynet.files import archive
-
     if into is not None:
         check_instance(into, Layer, "into")
     generator = np.random.default_rng(rng)
