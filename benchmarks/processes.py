@@ -1,8 +1,10 @@
 """Whole programs, from start to exit: their time and their peak memory."""
 
+import compileall
 import subprocess
 import sys
 
+import tinynet
 from benchmarks.timing import agree, duration, markdown, speed_up
 
 DATA = """
@@ -59,6 +61,7 @@ def python(*arguments):
 
 
 def run(bench):
+    compileall.compile_dir(tinynet.__path__[0], quiet=1)  # as pip did for the peers
     steps = str(bench.size(50_000))
     programs = {
         "Start, import, 50,000 steps of 2-1": {

@@ -78,3 +78,12 @@ def test_a_missing_extra_says_what_to_install(module, package):
     errors = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert errors.splitlines()[-1].endswith(f"pip install {package}")
     assert errors.count("Traceback") == 1
+
+
+def test_numbered_columns_dates_and_a_failed_refit():
+    table = pd.DataFrame(X)
+    fitted = MLPRegressor(max_iter=5).fit(table, Y)
+    np.testing.assert_array_equal(fitted.predict(table[[1, 0]]), fitted.predict(X))
+    with pytest.raises(ValueError, match="row 0, column 0"):
+        fitted.fit(X.astype(int).astype("datetime64[s]"), Y)
+    assert not hasattr(fitted, "model_")

@@ -162,3 +162,13 @@ def test_a_damaged_header_is_refused_or_gives_a_working_model(tmp_path, data):
         assert "m.npz" in str(error)
     else:
         assert np.isfinite(model([30, 160, 1.7e9])).all()
+
+
+def test_every_kind_of_state_in_a_users_layer_comes_back(tmp_path):
+    saved, fresh = Gain(), Gain()
+    saved.order, fresh.order = (np.broadcast_to(order, 2) for order in ([1, 0], [0, 1]))
+    saved.mean, fresh.mean = np.ones(2), None
+    saved.counts, fresh.counts = {"rows": 7}, {"rows": 0}
+    tn.save(saved, tmp_path / "m")
+    tn.load(tmp_path / "m", into=fresh)
+    assert (list(fresh.order), list(fresh.mean), fresh.counts) == ([1, 0], [1, 1], {"rows": 7})

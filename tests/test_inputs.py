@@ -9,6 +9,7 @@ import pytest
 
 import tinynet as tn
 from tests.helpers import X, Y, network, train, weights
+from tests.specimens import Residual
 
 
 def stream(model, x, y):
@@ -152,3 +153,12 @@ def test_standardize_remembers_its_columns_too():
     table = pd.DataFrame({"a": [1.0, 3.0], "b": [100.0, 50.0]})
     model = tn.Sequential(tn.Standardize.from_data(table), tn.Tanh())
     np.testing.assert_allclose(model(table[["b", "a"]]), np.tanh([[-1, 1], [1, -1]]))
+
+
+def test_names_reach_through_records_and_wrappers():
+    table = pd.DataFrame(X, columns=["a", "b"])
+    model, swapped = tn.mlp([2, 2], rng=0), table[["b", "a"]]
+    train(model, table, X, loss=tn.MSE())
+    for rows in (swapped.to_dict("records"), [row for _, row in swapped.iterrows()]):
+        np.testing.assert_array_equal(model(rows), model(X))
+    np.testing.assert_array_equal(Residual(model)(swapped), X + model(X))

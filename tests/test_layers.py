@@ -170,10 +170,13 @@ def test_a_container_without_predict_is_refused_only_when_it_predicts():
 
 
 def test_predict_never_bypasses_a_users_forward(monkeypatch):
-    class Doubled(tn.Sequential):
+    class Doubling:
         def forward(self, x):
             y, cache = super().forward(x)
             return 2 * y, cache
+
+    class Doubled(Doubling, tn.Sequential):
+        pass
 
     np.testing.assert_array_equal(Doubled(tn.Tanh())(X), 2 * np.tanh(X))
     patched, plain = tn.mlp([2, 2, 1]), tn.mlp([2, 2, 1])

@@ -117,3 +117,25 @@ def test_diagnose_finds_nothing_wrong_with_a_healthy_model(case, epochs):
         model, x, y = case(seed)
         diagnosis = tn.diagnose(trained(model, x, y, epochs), x, y, loss=BCE)
         assert diagnosis and "Nothing is wrong" in str(diagnosis), (seed, diagnosis)
+
+
+def test_looking_leaves_an_unpickled_models_statistics_unchanged():
+    model = tn.Sequential(tn.BatchNorm(2), network())
+    model = pickle.loads(pickle.dumps(model, protocol=5))
+    tn.explain(model, X, Y, loss=BCE)
+    assert not model[0].running_mean.any()
+
+
+@pytest.mark.filterwarnings("ignore:the loss grew")
+def test_diagnose_on_runs_that_went_wrong():
+    x, loss = normal(60, 3), tn.MSE()
+    stale, blown = tn.Sequential(tn.BatchNorm(3), tn.Dense(3, 1, rng=0)), tn.mlp([3, 32, 1], rng=0)
+    train(stale, x + 1000, x[:, 0], loss=loss, lr=0.2, epochs=20)
+    train(blown, x, 100 * x[:, 0], loss=loss, lr=0.2, epochs=40)
+    cases = [
+        (stale, x + 1000, x[:, 0]),
+        (blown, x, 100 * x[:, 0]),
+        (tn.Dense(3, 1, rng=0), x, x[:, 0] + 50),
+    ]
+    names = [tn.diagnose(*case, loss=loss).problems[0].name for case in cases]
+    assert names == ["stale running statistics", "saturated units", "loss far above chance"]

@@ -136,6 +136,11 @@ def test_bad_arguments(options, message):
         train(network(), **options)
 
 
+def test_batch_norm_refuses_batches_of_one():
+    with pytest.raises(ValueError, match=r"BatchNorm.*batch_size=1"):
+        train(stateful(), batch_size=1)
+
+
 def test_a_parameter_left_out_of_the_optimizer_is_frozen():
     model = network()
     train(model, optimizer=tn.SGD(model[2:].parameters(), 0.5))

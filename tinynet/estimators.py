@@ -46,7 +46,9 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
 
     def _read(self, x: Data, y: Data, **checks: Any) -> tuple[Array, Array]:
         """Check the training data, and note its width and column names."""
-        names = column_names(x) if isinstance(x, Mapping) else None
+        self.__dict__.pop("model_", None)  # a refit that fails must not pair it with new labels
+        self._names = column_names(x)
+        names = self._names if isinstance(x, Mapping) else None
         if np.ma.is_masked(y):
             raise ValueError("y has masked values: drop those rows")
         dtypes = [np.float64, np.float32]
@@ -105,7 +107,7 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
             rng=rng,
             progress=False,
         )
-        model.input_names = tuple(getattr(self, "feature_names_in_", ())) or None
+        model.input_names = self._names
         self.model_, self.loss_curve_ = model, history.loss
         self.loss_, self.n_iter_ = history.loss[-1], len(history.loss)
 
@@ -219,5 +221,7 @@ class _Plateau:
 
 
 def _unwrap(x: Data) -> Data:
-    """Read the forms that scikit-learn would refuse or, with a mask, misread."""
-    return as_numbers(x, "X") if isinstance(x, Mapping | np.ma.MaskedArray) else x
+    """Read the forms that scikit-learn would refuse or, with a mask or dates, misread."""
+    dtypes = list(x.dtypes) if hasattr(x, "columns") else [getattr(x, "dtype", None)]
+    has_dates = any(getattr(dtype, "kind", None) in ("m", "M") for dtype in dtypes)
+    return as_numbers(x, "X") if has_dates or isinstance(x, Mapping | np.ma.MaskedArray) else x

@@ -107,6 +107,9 @@ def check_fit(model: Layer, records: Records, arrays: dict[str, Array]) -> None:
             )
     own = arrays_of(model)
     for name in {**own, **arrays}:
+        holder = None if name in own else _holder(model, name)
+        if holder and holder[name.rpartition(".")[2]] is None:
+            continue  # a statistic that the layer makes on its first pass
         if name not in arrays or name not in own:
             raise ValueError(f"its array {name} is {'missing' if name in own else 'extra'}")
         if arrays[name].shape != own[name].shape:
@@ -119,9 +122,12 @@ def check_fit(model: Layer, records: Records, arrays: dict[str, Array]) -> None:
 
 def fill(model: Layer, records: Records, arrays: dict[str, Array]) -> None:
     """Copy a description that `check_fit` has passed into the model."""
-    for name, array in arrays_of(model).items():
-        if array.flags.writeable:
-            array[...] = arrays[name]
+    own = arrays_of(model)
+    for name, array in arrays.items():
+        if name in own and own[name].flags.writeable:
+            own[name][...] = array
+        elif holder := _holder(model, name):
+            holder[name.rpartition(".")[2]] = array.copy()
     for position, layer in layers_in(model):
         record = records[position]
         layer.input_names = record["input_names"] and tuple(record["input_names"])
@@ -132,11 +138,23 @@ def fill(model: Layer, records: Records, arrays: dict[str, Array]) -> None:
                 vars(layer)[name] = tuple(value) if isinstance(old, tuple) else value
 
 
+def _holder(model: Layer, name: str) -> dict[str, Any] | None:
+    """The attributes of the user's layer that has this array as one of them."""
+    position, _, attribute = name.rpartition(".")
+    layer = dict(layers_in(model)).get(position)
+    if layer is None or type(layer) in SETTINGS or attribute not in vars(layer):
+        return None
+    return vars(layer)
+
+
 def _plain(value: Any) -> Any:
-    """A number, text or list of them as JSON holds it; None for anything else."""
+    """A number, text, or list or dict of them as JSON holds it; None for anything else."""
     if isinstance(value, np.number | np.bool_):
         value = value.item()
     if type(value) in (list, tuple):
         items = [_plain(item) for item in value]
-        return None if any(item is None or isinstance(item, list) for item in items) else items
+        return None if None in items else items
+    if type(value) is dict and all(type(key) is str for key in value):
+        entries = {key: _plain(item) for key, item in value.items()}
+        return None if None in entries.values() else entries
     return value if type(value) in (bool, int, float, str) else None

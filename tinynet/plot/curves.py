@@ -14,9 +14,13 @@ from tinynet.support.arrays import Data
 from tinynet.training.history import History
 
 
-def loss_curves(histories: History | Mapping[str, History], *, ax: Any = None) -> Any:
-    """The loss of each epoch, for one History or several by name. Validation is dashed."""
+def loss_curves(
+    histories: History | list[History] | Mapping[str, History], *, ax: Any = None
+) -> Any:
+    """The loss of each epoch, for one History or several. Validation is dashed."""
     ax = axes(ax, "epoch", "loss")
+    if isinstance(histories, list):
+        histories = {f"model {index}": history for index, history in enumerate(histories)}
     named = histories if isinstance(histories, Mapping) else {"": histories}
     lines = []
     for index, (name, history) in enumerate(named.items()):

@@ -37,12 +37,16 @@ def decision_regions(
 ) -> Any:
     """The class that the model gives each point of the plane, under the data.
 
-    A single output means class 1 above `threshold`: by default 0.5 for probabilities, else 0.
+    A single output means class 1 above `threshold`: by default 0.5, or 0 for logits.
     """
     table, labels, names = _read(x, y, model)
     across, up, outputs = _over_grid(model, table, resolution, margin=0.15)
     if threshold is None:
-        threshold = 0.5 if outputs.min() >= 0 and outputs.max() <= 1 else 0.0
+        threshold = 0.5
+        if outputs.min() < 0 or outputs.max() > 1:  # logits, or a regression on 0 and 1
+            scores = model.predict(table)[:, 0]
+            cuts = (0.0, 0.5) if scores.min() < -0.25 else (0.5, 0.0)
+            threshold = max(cuts, key=lambda cut: np.sum((scores > cut) == labels))
 
     def classify(scores: Array) -> Array:
         return scores.argmax(axis=-1) if scores.shape[-1] > 1 else scores[..., 0] > threshold

@@ -49,6 +49,8 @@ def diagnose(model: Layer, x: Data, y: Data, *, loss: Loss) -> Diagnosis:
 
 def _problems(model: Layer, loss: Loss, run: Pass, chance: float) -> list[Problem]:
     """Causes come before their effects, and the first kind that shows ends the search."""
+    if stale := symptoms.stale_statistics(run, model, loss, chance):
+        return [stale]
     if run.loss <= 0.25 * chance:  # a model that has learned may well have saturated or idle units
         return []
     at_chance = not run.loss < 0.75 * chance
@@ -61,8 +63,8 @@ def _problems(model: Layer, loss: Loss, run: Pass, chance: float) -> list[Proble
     for tests in kinds:
         if found := [problem for test in tests if (problem := test(run))]:
             return found
-    stuck = symptoms.flat_spot(run, model, loss, chance)
-    return [stuck] if stuck else []
+    last = symptoms.far_above_chance(run, chance) or symptoms.flat_spot(run, model, loss, chance)
+    return [last] if last else []
 
 
 def _chance(run: Pass, loss: Loss) -> float:

@@ -77,9 +77,10 @@ def explain(model: Layer, x: Data, y: Data, *, loss: Loss) -> Explanation:
     name, last = type(loss).__name__, run.visits[-1]
     arrays = {"prediction p": last.y, "target y": run.target, "L": run.loss}
     formulas = _formulas(loss, "forward") or _formulas(loss, "row_losses")
+    logits = loss.from_logits and is_ours(type(loss))
     given_logits = ["The prediction is the logits z; p is their sigmoid or softmax."]
-    stages.append(Stage("Loss", name, formulas + given_logits * loss.from_logits, arrays))
-    if loss.from_logits:
+    stages.append(Stage("Loss", name, formulas + given_logits * logits, arrays))
+    if logits:
         stages[-1].arrays = {"logits z": arrays.pop("prediction p"), **arrays}
         stages.append(Stage("Backward", name, ["dL/dz = (p − y) / N"], {"dL/dz": last.grad_y}))
     else:

@@ -50,9 +50,8 @@ def identical_units(run: Pass) -> Problem | None:
         units = visit.y.shape[1]
         if isinstance(visit.layer, Dense) and units > 1:
             # Units that agree in their weights and in their gradients will always agree.
-            parts = [visit.layer.weight.value, visit.y[:64], visit.grad_y[:64]]
-            columns = np.vstack([part / (np.abs(part).max() or 1) for part in parts])
-            distinct = np.unique(columns.round(5) + 0.0, axis=1).shape[1]
+            digits, powers = np.frexp(np.vstack([visit.layer.weight.value, visit.grad_y[:64]]))
+            distinct = np.unique(np.ldexp(digits.round(4), powers) + 0.0, axis=1).shape[1]
             if distinct <= units / 2:
                 return Problem(
                     "identical hidden units",
@@ -121,6 +120,29 @@ def vanishing_gradients(run: Pass) -> Problem | None:
         return None
     remedy = "use fewer layers, Tanh or ReLU for Sigmoid, the default init, or BatchNorm"
     return Problem("vanishing gradients", evidence, remedy)
+
+
+def stale_statistics(run: Pass, model: Layer, loss: Loss, chance: float) -> Problem | None:
+    if not any(isinstance(visit.layer, BatchNorm) for visit in run.visits):
+        return None
+    with suppress(ValueError):  # a container of the user's may be unable to predict
+        if (predicted := loss(model.predict(run.x), run.target)) > 10 * max(run.loss, chance):
+            return Problem(
+                "stale running statistics",
+                f"the loss through predict is {predicted:.4g}, far above that in training",
+                "train for more steps, or put Standardize.from_data(x) first in the model",
+            )
+    return None
+
+
+def far_above_chance(run: Pass, chance: float) -> Problem | None:
+    if not run.loss > 10 * chance > 0:
+        return None
+    return Problem(
+        "loss far above chance",
+        f"the loss is {run.loss / chance:.3g} times that of a constant guess",
+        "start again with a lower learning rate, and scale the targets to about 0 and 1",
+    )
 
 
 def flat_spot(run: Pass, model: Layer, loss: Loss, chance: float) -> Problem | None:

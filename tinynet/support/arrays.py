@@ -71,8 +71,9 @@ def own_dtype(array: Array) -> DType:
 
 
 def _labels(data: Data, names: Names = None) -> Sequence[Any] | None:
-    if isinstance(data, list | tuple):
-        return None
+    if isinstance(data, list | tuple):  # its rows may be records, such as dicts or Series
+        keys = list(data[0].keys()) if data and hasattr(data[0], "keys") else []
+        return keys if any(isinstance(key, str) for key in keys) else None
     if isinstance(data, np.ndarray):
         return data.dtype.names
     if isinstance(data, Mapping):
@@ -101,6 +102,8 @@ def _join_columns(data: Data, what: str, labels: Sequence[Any], names: Names) ->
         whole = np.asarray(data)  # no copy, if the columns share a dtype
         if whole.dtype.kind in "fiub":
             return whole
+    if isinstance(data, list | tuple):
+        data = {label: [row.get(label) for row in data] for label in labels}
     columns = [_numeric(data[label_of[name]], what, name) for name in names]
     rows = columns[0].size
     for name, column in zip(names, columns):

@@ -17,7 +17,7 @@ from tinynet.support.arrays import (
 )
 from tinynet.support.originals import is_ours
 from tinynet.support.parameters import Parameter
-from tinynet.support.structure import Node, join, locate, walk
+from tinynet.support.structure import Node, join, layers_in, locate, walk
 
 
 class Entry:
@@ -53,7 +53,7 @@ class Entry:
         if type(x) is np.ndarray and x.dtype.kind == "f" and x.ndim == 2:  # the usual case, quickly
             table, names = x, None
         else:
-            names = names or input_names(model) or column_names(x)
+            names = names or input_names(model) or _inner_order(model, column_names(x))
             table = as_numbers(x, "x", names)
         given = table.shape
         if len(given) < 2:
@@ -73,6 +73,12 @@ class Entry:
         """Rows of a table, checked and converted for the first layer."""
         floats = as_floats(rows, dtype, "x", names, first_row)
         return rows.astype(FLOAT64, copy=False) if self.wants_float64 else floats
+
+
+def _inner_order(model: Node, given: Names) -> Names:
+    """The given names, in the order of any layer inside that was fitted on just these columns."""
+    known = (layer.input_names for _, layer in layers_in(model)) if given else ()
+    return next((names for names in known if names and set(names) == set(given or ())), given)
 
 
 def entry_of(model: Node) -> Entry:

@@ -29,7 +29,7 @@ class LayerList(Guarded):
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         layer: Any = cls
-        if is_ours(cls) or "forward" not in vars(cls):
+        if is_ours(cls) or layer.forward.__module__.startswith("tinynet."):
             return
         if layer.predict.__module__.startswith("tinynet."):
             layer.predict = _base_layer(cls).predict  # the inherited one would skip this forward

@@ -42,8 +42,7 @@ class Snapshot:
             if self._with_parameters:
                 self._undo.append(partial(_refill, item, item.value.copy(), item.grad.copy()))
         elif isinstance(item, np.ndarray):
-            # A view of a parameter, such as a transposed weight, is not state of its own.
-            if item.flags.writeable and (item.base is None or self._with_parameters):
+            if item.flags.writeable:
                 self._undo.append(partial(np.copyto, item, item.copy()))
         elif isinstance(item, np.random.Generator):
             bits = item.bit_generator

@@ -74,7 +74,7 @@ class Run:
         """The History, after a last look for signs that the run blew up."""
         losses = self.history.loss
         check_weights(self._model, len(losses))
-        if losses and not self._best and blew_up(losses, start := self._tally.first_batch or 0.0):
+        if losses and blew_up(losses, start := self._tally.first_batch or 0.0):
             message = f"the loss grew from {start:.4g} to {losses[-1]:.4g}: {ADVICE}"
             warnings.warn(message, RuntimeWarning, stacklevel=3)
         return self.history

@@ -7,8 +7,10 @@ import numpy as np
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
 from tinynet.backprop.optimizers import Optimizer
+from tinynet.extended.normalization import BatchNorm
 from tinynet.support.arrays import Data, Seed
 from tinynet.support.settings import count
+from tinynet.support.structure import layers_in
 from tinynet.training.epochs import Run
 from tinynet.training.examples import Batch, Examples
 from tinynet.training.history import History
@@ -44,6 +46,8 @@ def fit(
     check_optimizer(optimizer, model.parameters())
     data = Examples(model, loss, x, y, sample_weight)
     size = data.rows if batch_size is None else count(batch_size, "batch_size")
+    if size == 1 < data.rows and any(type(layer) is BatchNorm for _, layer in layers_in(model)):
+        raise ValueError("BatchNorm has nothing to measure at batch_size=1: use larger batches")
     run = Run(model, loss, optimizer, data, validation, patience, on_epoch)
     if size >= data.rows:
         everything = [data.take()]

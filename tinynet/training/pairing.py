@@ -40,6 +40,8 @@ def check_optimizer(optimizer: Any, parameters: list[Parameter]) -> None:
         raise TypeError(
             f"optimizer must be an instance like SGD(parameters, lr), not {optimizer!r}"
         )
+    if not hasattr(optimizer, "parameters"):
+        raise TypeError("optimizer has no .parameters: call super().__init__(parameters, lr)")
     own = set(map(id, parameters))
     if not all(id(parameter) in own for parameter in optimizer.parameters):
         raise ValueError(

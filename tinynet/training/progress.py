@@ -10,6 +10,8 @@ class Progress:
     DELAY = 2.0  # seconds
 
     def __init__(self, epochs: int, wanted: bool | None) -> None:
+        if wanted not in (None, True, False):
+            raise ValueError(f"progress must be True, False or None, not {wanted!r}")
         self._epochs, self._wanted = epochs, wanted
         self._bar: Any = None
         self.due = monotonic() + {None: self.DELAY, True: 0.0, False: math.inf}[wanted]
