@@ -203,11 +203,11 @@ def _is_sharp(slope: Slope) -> bool:
 
 
 def _sigmoid_slope(y: Array) -> Array:
-    return y * (1 - y)
+    return np.asarray(y * (1 - y))
 
 
 def _tanh_slope(y: Array) -> Array:
-    return 1 - y * y
+    return np.asarray(1 - y * y)
 
 
 # From the output y: the right derivative, then that formula given x, and given the squash of y.

@@ -141,7 +141,7 @@ def fill(model: Layer, records: Records, arrays: dict[str, Array]) -> None:
 def _holder(model: Layer, name: str) -> dict[str, Any] | None:
     """The attributes of the user's layer that has this array as one of them."""
     position, _, attribute = name.rpartition(".")
-    layer = dict(layers_in(model)).get(position)
+    layer: Layer | None = dict(layers_in(model)).get(position)
     if layer is None or type(layer) in SETTINGS or attribute not in vars(layer):
         return None
     return vars(layer)

@@ -75,7 +75,8 @@ def _labels(data: Data, names: Names = None) -> Sequence[Any] | None:
         keys = list(data[0].keys()) if data and hasattr(data[0], "keys") else []
         return keys if any(isinstance(key, str) for key in keys) else None
     if isinstance(data, np.ndarray):
-        return data.dtype.names
+        fields: Names = data.dtype.names
+        return fields
     if isinstance(data, Mapping):
         return list(data)
     if hasattr(data, "columns"):

@@ -178,7 +178,7 @@ def _enter(method: Method, model: Node, dtype: DType, array: Array) -> Any:
         working_dtype.reset(token)
 
 
-def _fitted(layer: Any, x: Any, dtype: DType) -> Array:
+def _fitted(layer: Any, x: Array, dtype: DType) -> Array:
     """`x` for a built-in layer, whatever the layer before it returned."""
     if not layer._widths:
         return x if type(x) is np.ndarray and x.dtype.kind == "f" else np.asarray(x, dtype)

@@ -87,8 +87,9 @@ def entry_of(model: Node) -> Entry:
 
 def input_names(model: Any) -> Names:
     """The column names that this model, or else the layers that first see its input, remember."""
-    if model.input_names or not model._unnamed:
-        return model.input_names
+    own: Names = model.input_names
+    if own or not model._unnamed:
+        return own
     found = {input_names(layer) for layer in model._first_layers()} - {None}
     if len(found) > 1:
         raise ValueError(f"the branches were fitted on different columns, {found}: refit them")

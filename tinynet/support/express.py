@@ -31,4 +31,4 @@ def express_predict(model: Any, x: Any) -> Array | None:
             x = predict.__wrapped__(layer, x)
         else:
             x = forward.__wrapped__(layer, x)[0]
-    return x.astype(dtype, "C", copy=False)
+    return np.ascontiguousarray(x, dtype)

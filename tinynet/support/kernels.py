@@ -46,7 +46,7 @@ def take_rows(a: Any, rows: slice | Array) -> Array:
     """a[rows]."""
     if isinstance(rows, np.ndarray) and isinstance(a, np.ndarray) and a.flags.c_contiguous:
         return a.take(rows, 0)  # many times faster on narrow rows, but would copy other layouts
-    return a[rows]
+    return np.asarray(a[rows])
 
 
 def sum_rows(a: Array, out: Array | None = None) -> Array:

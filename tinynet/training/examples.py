@@ -113,7 +113,7 @@ class Examples:
         if not weights.any():
             raise ValueError("sample_weight is all zero: give some row a weight above zero")
         weights = weights / weights.max()  # so that the mean cannot overflow
-        return (weights / weights.mean()).astype(self.dtype)
+        return np.asarray(weights / weights.mean(), self.dtype)
 
 
 def _output_width(model: Layer, loss: Loss, sample: Array) -> int:
@@ -131,4 +131,4 @@ def _output_width(model: Layer, loss: Loss, sample: Array) -> int:
     if loss._takes_classes and isinstance(last, Sigmoid):
         raise ValueError(f"the model ends in {label(last, position)}, but {loss!r} needs Softmax")
     check_distributions(loss, output)
-    return output.shape[1]
+    return int(output.shape[1])

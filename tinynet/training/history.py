@@ -97,4 +97,6 @@ class Tally:
             losses = losses * weights
         if len(batches) == 1:
             return [float(np.add.reduce(losses, None))]
-        return np.add.reduceat(losses.ravel(), np.cumsum([0, *sizes[:-1]])).tolist()
+        starts = np.cumsum([0, *sizes[:-1]])
+        totals: list[float] = np.add.reduceat(losses.ravel(), starts).tolist()
+        return totals

@@ -48,7 +48,8 @@ class _StackHistory(History):
 
     @cached_property
     def loss(self) -> list[float]:  # type: ignore[override]
-        return self.losses.tolist()
+        losses: list[float] = self.losses.tolist()
+        return losses
 
 
 def fit_many(
@@ -175,7 +176,7 @@ def _fit_stack(models: list[Layer], loss: Loss, recipe: Any, data: Examples, epo
     finally:
         for layer in dense:
             layer.hand_back()
-    return np.reshape(totals, (epochs, len(models))) / data.rows
+    return np.reshape(np.divide(totals, data.rows), (epochs, len(models)))
 
 
 def _fit_alone(model: Layer, loss: Loss, optimizer: Any, data: Examples, epochs: int) -> History:
