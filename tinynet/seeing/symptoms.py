@@ -16,7 +16,7 @@ from tinynet.extended.adam import Adam
 from tinynet.extended.normalization import BatchNorm
 from tinynet.extended.rectifiers import ReLU
 from tinynet.seeing.passes import Pass, Visit
-from tinynet.training.epochs import Run
+from tinynet.training.epochs import fit_alone
 from tinynet.training.examples import Examples
 
 
@@ -173,10 +173,7 @@ def _restart(model: Layer, loss: Loss, run: Pass, rng: "np.random.Generator") ->
         spread = shape[0] ** -0.5 if len(shape) > 1 else 0.5
         parameter.value = rng.normal(0, spread, shape)
     data = Examples(copy, loss, run.x, run.target)
-    trial, everything = Run(copy, loss, Adam(copy.parameters(), 0.05), data), [data.take()]
-    with suppress(FloatingPointError):
-        trial.train(lambda: everything, 400, progress=False)
-    return min(trial.history.loss, default=np.inf)
+    return min(fit_alone(copy, loss, Adam(copy.parameters(), 0.05), data, 400).loss)
 
 
 def _learning(run: Pass) -> Iterator[Visit]:

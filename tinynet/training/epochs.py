@@ -121,3 +121,15 @@ class Run:
         if answer is True or answer is np.True_:
             return True
         return self._patience is not None and epoch - self._best_epoch >= self._patience
+
+
+def fit_alone(
+    model: Layer, loss: Loss, optimizer: Optimizer, data: Examples, epochs: int
+) -> History:
+    """A silent full-batch run. If it diverges, the epochs that it did not reach are NaN."""
+    run, everything = Run(model, loss, optimizer, data), [data.take()]
+    try:
+        run.train(lambda: everything, epochs, progress=False)
+    except FloatingPointError:
+        run.history.loss += [math.nan] * (epochs - len(run.history.loss))
+    return run.history

@@ -25,7 +25,7 @@ from tinynet.support.originals import built_in_class
 from tinynet.support.settings import count
 from tinynet.support.structure import check_instance, label, walk
 from tinynet.training.divergence import ADVICE, blew_up
-from tinynet.training.epochs import Run
+from tinynet.training.epochs import fit_alone
 from tinynet.training.examples import Examples
 from tinynet.training.history import History
 from tinynet.training.pairing import check_model_and_loss, check_optimizer
@@ -88,7 +88,7 @@ def fit_many(
     for recipe, members in groups.items():
         if recipe is None:
             for index in members:
-                histories[index] = _fit_alone(models[index], loss, optimizers[index], data, epochs)
+                histories[index] = fit_alone(models[index], loss, optimizers[index], data, epochs)
             continue
         widest = max(max(p.value.shape) * data.rows + p.value.size for p in parameters[0])
         stacks = min(len(members), math.ceil(len(members) * widest / _STACK_ENTRIES))
@@ -177,15 +177,6 @@ def _fit_stack(models: list[Layer], loss: Loss, recipe: Any, data: Examples, epo
         for layer in dense:
             layer.hand_back()
     return np.reshape(np.divide(totals, data.rows), (epochs, len(models)))
-
-
-def _fit_alone(model: Layer, loss: Loss, optimizer: Any, data: Examples, epochs: int) -> History:
-    run, everything = Run(model, loss, optimizer, data), [data.take()]
-    try:
-        run.train(lambda: everything, epochs, progress=False)
-    except FloatingPointError:
-        run.history.loss += [math.nan] * (epochs - len(run.history.loss))
-    return run.history
 
 
 def _diverged(history: History, parameters: list[Any]) -> bool:
