@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import tinynet as tn
 from tests.helpers import X, models_and_inputs, network, train, weights
 from tests.specimens import Gain, Noisy
-from tinynet.files import archive
+from tinynet.saving import archive
 
 VERSION_1 = Path(__file__).parent / "data" / "version1.npz"  # never regenerate this file
 ROWS = {"when": [1.7e9 + 300, 1.7e9 - 900], "größe": [160, 181], "age": [30, 52]}

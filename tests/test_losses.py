@@ -35,7 +35,7 @@ def test_any_other_shape_is_an_error(loss, y):
 )
 def test_bad_labels_are_named(loss, y, message):
     with pytest.raises(ValueError, match=message):
-        loss(np.full((2, 2 if loss._takes_classes else 1), 0.5), y)
+        loss(np.full((2, 2 if loss.takes_classes else 1), 0.5), y)
 
 
 def test_indices_and_one_hot_rows_agree():
@@ -75,8 +75,15 @@ def test_certain_predictions_are_finite():
 def test_a_saturated_wrong_output_still_learns(output, loss, signs, y, gradient, logit, dtype):
     model = tn.mlp([1, len(signs)], output=output, dtype=dtype)
     model[0].bias.value = logit * np.array(signs)
-    assert train(model, [[0]], y, loss=loss, lr=0, epochs=1).loss == [logit]
+    (reported,) = train(model, [[0]], y, loss=loss, lr=0, epochs=1).loss
+    assert reported == pytest.approx(loss(model([[0]]), y)) and reported > 16
     assert model[0].bias.grad == pytest.approx(gradient)
+    rare = {"sample_weight": [1] + [0] * 999, "batch_size": 1, "lr": 0, "epochs": 1}
+    seen = []
+    model[0].backward = lambda grad, x: seen.append(grad.sum(axis=0))
+    train(model, np.zeros(1000), y * 1000, loss=loss, **rare)
+    assert np.sum(seen, axis=0) == pytest.approx(1000 * np.array(gradient))
+    del model[0].backward
     hand_step(model, loss, tn.SGD(model.parameters()), [[0]], y)
     assert model[0].bias.grad == pytest.approx(gradient)
 

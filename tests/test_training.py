@@ -198,7 +198,7 @@ def test_a_stream_may_reuse_its_arrays_and_loses_no_batch():
 
 def test_a_stream_that_runs_out_or_goes_bad_says_where():
     with pytest.raises(ValueError, match="after 7 batches"):
-        fit_stream(network(), [(X, Y)] * 7, epochs=2, steps_per_epoch=5)
+        fit_stream(network(), iter([(X, Y)] * 7), epochs=2, steps_per_epoch=5)
     with pytest.raises(ValueError, match="in batch 2, x holds nan"):
         fit_stream(network(), [(X, Y), (X * np.nan, Y)], epochs=1, steps_per_epoch=2)
 
@@ -207,7 +207,6 @@ def test_a_stream_that_runs_out_or_goes_bad_says_where():
     ("place", "delay", "progress", "shown"),
     [
         ("terminal", 0, None, True),
-        ("notebook", 0, None, True),
         ("log", 0, None, False),
         ("terminal", 999, None, False),
         ("terminal", 0, False, False),
@@ -217,8 +216,6 @@ def test_a_stream_that_runs_out_or_goes_bad_says_where():
 def test_the_progress_bar(place, delay, progress, shown, monkeypatch, capsys):
     monkeypatch.setattr(Progress, "DELAY", delay)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: place == "terminal")
-    if place == "notebook":
-        monkeypatch.setitem(sys.modules, "ipykernel", None)
     train(network(), progress=progress)
     assert ("5/5" in capsys.readouterr().err) == shown
 

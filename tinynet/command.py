@@ -13,9 +13,9 @@ import numpy as np
 import tinynet as tn
 from tinynet.checking.factories import arguments, build, input_width
 from tinynet.checking.reports import Report
+from tinynet.data import count
 from tinynet.demos import DEMOS
-from tinynet.support.settings import count
-from tinynet.support.text import table
+from tinynet.structure.text import table
 
 BUILT_INS: list[Any] = [
     *(tn.Dense, tn.Sigmoid, tn.Tanh, tn.ReLU, tn.LeakyReLU, tn.Softmax, tn.Dropout, tn.BatchNorm),

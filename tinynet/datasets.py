@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tinynet.support.arrays import Array, Seed
-from tinynet.support.settings import count, number
+from tinynet.data import Array, Seed, count, number
 
 __all__ = ["gate", "moons", "quadrant_xor", "rings", "spirals"]
 

@@ -8,9 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 import tinynet as tn
-from tinynet.support.arrays import Array, Data, as_numbers, column_names
-from tinynet.support.extras import needs
-from tinynet.support.settings import count, number
+from tinynet.data import Array, Data, as_numbers, column_names, count, number
+from tinynet.extras import needs
 
 with needs("scikit-learn", "tinynet.estimators"):
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin

@@ -5,12 +5,10 @@ from typing import Any
 import numpy as np
 
 import tinynet as tn
-from tinynet.files.blueprints import SETTINGS
-from tinynet.support.arrays import FLOAT64, Array, DType, Seed
-from tinynet.support.entry import Entry
-from tinynet.support.extras import needs
-from tinynet.support.originals import built_in_class
-from tinynet.support.structure import check_instance, join, label
+from tinynet.data import FLOAT64, Array, DType, Seed
+from tinynet.extras import needs
+from tinynet.saving.blueprints import SETTINGS
+from tinynet.structure import InputSpec, built_in_class, check_instance, join, label
 
 with needs("torch", "tinynet.interop"):
     import torch
@@ -50,7 +48,7 @@ _TWINS: dict[Any, Any] = {
 def to_torch(model: tn.Layer) -> nn.Module:
     """A torch copy of `model`, in eval mode so that calling it matches `predict`."""
     check_instance(model, tn.Layer, "model")
-    return _module(model, "", Entry(model).dtype(model) or FLOAT64).eval()
+    return _module(model, "", InputSpec(model).dtype or FLOAT64).eval()
 
 
 def from_torch(module: nn.Module, *, rng: Seed = None) -> tn.Layer:
@@ -77,7 +75,7 @@ def _module(layer: Any, position: str, dtype: DType) -> nn.Module:
             module = nn.Linear(inputs, outputs, layer.bias is not None, dtype=torch_dtype)
     elif cls and cls in _TWINS:
         settings = {name: getattr(layer, name) for name in SETTINGS[cls]}
-        module = _TWINS[cls](*(layer._widths or ())[:1], **settings).to(torch_dtype)
+        module = _TWINS[cls](*(layer.built_in.widths(layer) or ())[:1], **settings).to(torch_dtype)
     else:
         raise TypeError(f"{label(layer, position)} has no counterpart in torch.nn")
     for ours, theirs in _paired_arrays(layer, module):

@@ -8,8 +8,8 @@ from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
 from tinynet.checking.checker import gradcheck
 from tinynet.checking.factories import arguments, build, input_width
-from tinynet.support.arrays import Data, Seed
-from tinynet.support.extras import needs
+from tinynet.data import Data, Seed
+from tinynet.extras import needs
 
 __all__ = ["assert_gradients", "check_layer"]
 

@@ -1,6 +1,7 @@
-"""Backpropagation itself. Read these files in this order:
+"""Backpropagation itself. These are the lines that run when you call `fit`. Read them in order:
 
 layer.py        what a layer promises: forward, and backward by the chain rule
+parameter.py    an array to be learned, beside its gradient
 dense.py        the layer that holds the weights
 activations.py  the bends between Dense layers
 sequential.py   layers in a chain
@@ -8,11 +9,7 @@ losses.py       how wrong a prediction is, and where the gradient starts
 optimizers.py   how a gradient becomes a change of weights
 step.py         all of it together: one step of training
 
-A batch is the rows used in one step. You can ignore whatever comes from `tinynet.support`: its base
-classes check input, and its helpers are plain NumPy, spelled for speed.
-
-matmul(a, b)    a @ b, stored in `out` if that is given
-sum_rows(a)     a.sum(axis=0); sum_columns is the same along axis 1
-log1p(a)        log(1 + a)
-ONE, FORTY      1 and 40
+initializers.py has the starting weights, and sums.py two sums. A batch is the rows used in one
+step. Calls named as_… and check_… only convert or refuse their arguments, and a line
+`built_in = BuiltIn(…)` tells `save` and the like about its class: you can read past both.
 """

@@ -4,40 +4,61 @@ Each entry of y depends on the same entry of x alone, so the chain rule is a pla
 dL/dx = grad · dy/dx. All three arrays are (rows, features).
 """
 
+from __future__ import annotations
+
 import numpy as np
 
 from tinynet.backprop.layer import Layer
-from tinynet.support.arrays import Array
-from tinynet.support.kernels import FORTY, ONE, strictly_inside
+from tinynet.checks import as_batch, as_gradient
+from tinynet.data import Array, Data
+from tinynet.structure import BuiltIn
 
 
 def sigmoid(x: Array) -> Array:
     """1 / (1 + e⁻ˣ), written as eˣ / (1 + eˣ)."""
-    e = np.exp(np.minimum(x, FORTY))  # by then the result rounds to 1; more would only overflow
-    return e / (ONE + e)
+    e = np.exp(np.minimum(x, 40.0))  # by 40 the result has rounded to 1, and more could overflow
+    return e / (1.0 + e)
+
+
+def clip_probability(p: Array) -> Array:
+    """Move a probability that has rounded to 0 or 1 just inside them.
+
+    At exactly 0 or 1, its logarithm is infinite and the slope p · (1 − p) is zero, so a
+    confidently wrong answer could never be corrected.
+    """
+    floats = np.finfo(p.dtype)
+    return p.clip(1000 * floats.tiny, 1 - floats.epsneg)  # with room for 1 / p not to overflow
 
 
 class Sigmoid(Layer):
     """Squashes each number into (0, 1), where it can be read as a probability."""
 
-    def forward(self, x: Array) -> tuple[Array, Array]:
+    def forward(self, x: Data, /) -> tuple[Array, Array]:
         """y = 1 / (1 + e⁻ˣ)"""
-        y = strictly_inside(sigmoid(x))  # at exactly 0 or 1, no gradient could get back through
+        x = as_batch(x, self)
+        y = clip_probability(sigmoid(x))
         return y, y
 
-    def backward(self, grad: Array, y: Array) -> Array:
+    def backward(self, grad: Array, y: Array, /) -> Array:
         """dL/dx = grad · y · (1 − y), in terms of the output y."""
+        grad = as_gradient(grad, self, y)
         return grad * y * (1.0 - y)
+
+    built_in = BuiltIn(separable=True, torch="Sigmoid")
 
 
 class Tanh(Layer):
     """Squashes each number into (−1, 1)."""
 
-    def forward(self, x: Array) -> tuple[Array, Array]:
+    def forward(self, x: Data, /) -> tuple[Array, Array]:
         """y = tanh(x)"""
+        x = as_batch(x, self)
         y = np.tanh(x)
         return y, y
 
-    def backward(self, grad: Array, y: Array) -> Array:
+    def backward(self, grad: Array, y: Array, /) -> Array:
         """dL/dx = grad · (1 − y²), in terms of the output y."""
+        grad = as_gradient(grad, self, y)
         return grad * (1.0 - y * y)
+
+    built_in = BuiltIn(separable=True, torch="Tanh")

@@ -1,51 +1,70 @@
 """A loss is one number for how wrong a prediction is. Its gradient is where backprop starts.
 
-The prediction p, the target y and the gradient dL/dp are all (rows, outputs).
+The prediction p, the target t and the gradient dL/dp are all (rows, outputs).
 """
+
+from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
 
-from tinynet.backprop.activations import sigmoid
-from tinynet.support.arrays import Array, Data, DType
-from tinynet.support.kernels import log1p, sum_columns
-from tinynet.support.targets import GuardedLoss, binary_target, matching_target, probabilities
+from tinynet.backprop.activations import clip_probability, sigmoid
+from tinynet.checks import as_pair, check_probabilities, convert_arguments
+from tinynet.data import Array, Data, DType, binary_target, matching_target
+from tinynet.structure import BuiltIn
 
 
-class Loss(GuardedLoss):
+class Loss:
     """Subclass this and write `forward` and `backward`."""
 
-    def forward(self, prediction: Data, target: Data) -> float:
-        """L, the mean over the rows of each row's loss."""
-        return float(self.row_losses(prediction, target).sum()) / len(prediction)
+    def forward(self, prediction: Data, target: Data, /) -> float:
+        """L, the mean of the terms."""
+        p, t = as_pair(prediction, target, self)
+        return float(self.terms(p, t).mean())
+
+    def terms(self, p: Array, t: Array, /) -> Array:
+        """What `forward` averages, row by row. With these, `fit` scores many steps at once."""
+        raise NotImplementedError(f"{type(self).__name__} needs a forward(prediction, target)")
 
     def backward(self, prediction: Data, target: Data, /) -> Array:
         """dL/dprediction."""
         raise NotImplementedError(f"{type(self).__name__} needs a backward(prediction, target)")
 
-    def row_losses(self, p: Array, y: Array) -> Array:
-        """The (rows, 1) losses that the default `forward` averages."""
-        raise NotImplementedError(f"{type(self).__name__} needs a forward(prediction, target)")
-
-    def prepare_target(self, y: Data, shape: tuple[int, int], dtype: DType) -> Any:
-        """Check `y` and give it the prediction's shape, before `forward` or `backward` sees it."""
-        return matching_target(y, shape, dtype)
+    def prepare_target(self, target: Data, shape: tuple[int, int], dtype: DType, /) -> Any:
+        """Check the target and give it the prediction's shape, before the methods above see it."""
+        return matching_target(target, shape, dtype)
 
     def __call__(self, prediction: Data, target: Data) -> float:
         return self.forward(prediction, target)
+
+    # The rest of this class is bookkeeping, with no part in backprop.
+
+    from_logits = False
+    takes_classes = False  # each row of the prediction is one distribution over classes
+    built_in = BuiltIn(base=True)
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        convert_arguments(cls, Loss)  # your own loss gets its arguments checked, as ours do
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({'from_logits=True' if self.from_logits else ''})"
 
 
 class MSE(Loss):
     """Mean squared error, for predicting quantities."""
 
-    def row_losses(self, p: Array, y: Array) -> Array:
-        """L = the mean of (p − y)²"""
-        return sum_columns((p - y) ** 2) / p.shape[1]
+    def terms(self, p: Array, t: Array, /) -> Array:
+        """L = the mean of (p − t)²"""
+        return (p - t) ** 2
 
-    def backward(self, p: Data, y: Data) -> Array:
-        """dL/dp = 2 (p − y) / N, for N entries."""
-        return (p - y) * (2.0 / p.size)
+    def backward(self, prediction: Data, target: Data, /) -> Array:
+        """dL/dp = 2 (p − t) / N, for N entries."""
+        p, t = as_pair(prediction, target, self)
+        return (p - t) * (2 / p.size)
+
+    built_in = BuiltIn()
 
 
 class BCE(Loss):
@@ -57,26 +76,29 @@ class BCE(Loss):
     def __init__(self, *, from_logits: bool = False) -> None:
         self.from_logits = from_logits
 
-    def row_losses(self, p: Array, y: Array) -> Array:
-        """L = the mean of −y log p − (1 − y) log(1 − p)"""
+    def terms(self, p: Array, t: Array, /) -> Array:
+        """L = the mean of −t log p − (1 − t) log(1 − p)"""
         if self.from_logits:
             z = p  # put p = sigmoid(z) in the formula, and arrange it so that exp cannot overflow
-            losses = np.maximum(z, 0.0) - y * z + log1p(np.exp(-np.abs(z)))
-        else:
-            p = probabilities(p)
-            losses = -y * np.log(p) - (1.0 - y) * np.log1p(-p)
-        return sum_columns(losses) / p.shape[1]
+            return np.maximum(z, 0.0) - t * z + np.log1p(np.exp(-np.abs(z)))
+        check_probabilities(p)
+        p = clip_probability(p)
+        return -t * np.log(p) - (1.0 - t) * np.log1p(-p)  # log1p(a) is log(1 + a)
 
-    def backward(self, p: Data, y: Data) -> Array:
-        """dL/dp = (p − y) / (p (1 − p)) / N, for N entries.
+    def backward(self, prediction: Data, target: Data, /) -> Array:
+        """dL/dp = (p − t) / (p (1 − p)) / N, for N entries.
 
-        The sigmoid's own derivative is p (1 − p), which cancels: dL/dz = (p − y) / N.
+        The sigmoid's own derivative is p (1 − p), which cancels: dL/dz = (p − t) / N.
         """
+        p, t = as_pair(prediction, target, self)
         if self.from_logits:
             z = p
-            return (sigmoid(z) - y) / z.size
-        p = probabilities(p)
-        return (p - y) / (p * (1.0 - p)) / p.size
+            return (sigmoid(z) - t) / z.size
+        check_probabilities(p)
+        p = clip_probability(p)
+        return (p - t) / (p * (1.0 - p)) / p.size
 
-    def prepare_target(self, y: Data, shape: tuple[int, int], dtype: DType) -> Array:
-        return binary_target(y, shape, dtype)
+    def prepare_target(self, target: Data, shape: tuple[int, int], dtype: DType, /) -> Array:
+        return binary_target(target, shape, dtype)
+
+    built_in = BuiltIn(settings=("from_logits",))

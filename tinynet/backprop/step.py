@@ -1,37 +1,27 @@
-"""One step of training, top to bottom. `fit` repeats it for every batch."""
+"""One step of training, top to bottom. `fit` calls `step` for every batch."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from __future__ import annotations
+
 from typing import Any
 
-from tinynet.support.arrays import Array
+from tinynet.backprop.layer import Layer
+from tinynet.backprop.losses import Loss
+from tinynet.backprop.optimizers import Optimizer
+from tinynet.data import Array
 
 
-@dataclass
-class Step:
-    forwards: list[Callable[[Array], tuple[Array, Any]]]  # each layer's forward, first to last
-    loss_backward: Callable[[Array, Array], Array]
-    backwards: list[Callable[[Array, Any], Any]]  # each layer's backward, last to first
-    update: Callable[[], None]  # the optimizer's step
-    record: Callable[[Array, Array, Array | None], None]  # notes the loss, for the History
+def step(
+    model: Layer, loss: Loss, optimizer: Optimizer, x: Array, target: Array, **options: Any
+) -> Array:
+    """Find every gradient, then move every parameter against its own. Returns the prediction."""
+    prediction = backpropagate(model, loss, x, target, **options)
+    optimizer.step()
+    return prediction
 
-    def run(self, x: Array, y: Array, row_weights: Array | None) -> None:
-        # 1. Forward: turn the input into a prediction, keeping what each layer will need.
-        caches = []
-        for forward in self.forwards:
-            x, cache = forward(x)
-            caches.append(cache)
-        prediction = x
-        self.record(prediction, y, row_weights)
 
-        # 2. The loss says how it changes with the prediction.
-        grad = self.loss_backward(prediction, y)
-        if row_weights is not None:
-            grad = grad * row_weights
-
-        # 3. Backward: each layer fills in its parameters' gradients and passes the rest on.
-        for backward in self.backwards:
-            grad = backward(grad, caches.pop())
-
-        # 4. Move every parameter against its gradient.
-        self.update()
+def backpropagate(model: Layer, loss: Loss, x: Array, target: Array, **options: Any) -> Array:
+    """Fill in each parameter's `.grad`. The one option is input_grad=False: see Dense.backward."""
+    prediction, cache = model.forward(x)  # down through the layers
+    grad = loss.backward(prediction, target)  # how the loss changes with the prediction
+    model.backward(grad, cache, **options)  # back up through the layers
+    return prediction

@@ -15,7 +15,7 @@ from tinynet.checking.points import TYPICAL
 from tinynet.checking.sites import Site, norm, random_direction, same
 from tinynet.checking.slopes import Ladder, Slope
 from tinynet.checking.verdicts import TOLERANCE, Mismatch
-from tinynet.support.arrays import Array
+from tinynet.data import Array
 
 EVERYTHING = slice(None)
 

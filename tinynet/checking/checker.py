@@ -7,19 +7,16 @@ import numpy as np
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
+from tinynet.checking.borrowing import store
 from tinynet.checking.causes import Detective
 from tinynet.checking.parts import LossLayer, Part, trace
 from tinynet.checking.points import GIVEN, TYPICAL, choose_sites
 from tinynet.checking.reports import Failure, Finding, Report
 from tinynet.checking.sites import Breach, Site, largest, same
 from tinynet.checking.verdicts import Judge
-from tinynet.support.arrays import FLOAT64, Array, Data, Seed, as_floats
-from tinynet.support.doors import inside
-from tinynet.support.entry import entry_of
-from tinynet.support.parameters import store
-from tinynet.support.snapshots import Snapshot
-from tinynet.support.structure import check_dtypes, check_instance
-from tinynet.support.targets import read_pair
+from tinynet.checks.losses import as_tables
+from tinynet.data import FLOAT64, Array, Data, Seed, as_floats
+from tinynet.structure import InputSpec, Snapshot, check_dtypes, check_instance
 from tinynet.training.pairing import check_model_and_loss
 
 _WIRING_ADVICE = {
@@ -30,6 +27,7 @@ _WIRING_ADVICE = {
 }
 
 
+@np.errstate(all="ignore")
 def gradcheck(
     subject: Layer | Loss, x: Data, y: Data = None, *, loss: Loss | None = None, rng: Seed = 0
 ) -> Report:
@@ -49,13 +47,14 @@ def gradcheck(
         raise TypeError("give both y and loss=, or neither")
     if loss is not None:
         check_model_and_loss(subject, loss)
-    table, dtype, names = entry_of(subject).table(subject, x)
+    spec = InputSpec(subject)
+    table, names = spec.table(x)
     if not table.size:
         raise ValueError(f"x has shape {table.shape}, but at least one row is expected")
-    as_floats(table, dtype, "x", names)
+    as_floats(table, spec.input_dtype(table), "x", names)
     findings: list[Finding] = []
     with _borrowed(subject):
-        parts, output = inside(FLOAT64).run(trace, subject, table.astype(FLOAT64), generator)
+        parts, output = trace(subject, table.astype(FLOAT64), generator)
         for part in parts:
             if any(finding.layer in part.inner and not finding.ok for finding in findings):
                 continue  # the blame is already placed
@@ -66,7 +65,7 @@ def gradcheck(
 
 
 def _check_loss(loss: Loss, prediction: Data, y: Data, rng: "np.random.Generator") -> Finding:
-    prediction, target = read_pair(loss, prediction, y)
+    prediction, target = as_tables(prediction, y, loss)
     layer = LossLayer(loss, target.astype(FLOAT64) if target.dtype.kind == "f" else target)
     return _check(Part(repr(loss).removesuffix("()"), layer, prediction.astype(FLOAT64)), rng)
 
@@ -75,7 +74,7 @@ def _check_loss(loss: Loss, prediction: Data, y: Data, rng: "np.random.Generator
 def _borrowed(layer: Layer) -> Iterator[None]:
     """Give a layer float64 copies of its parameters, then put everything back."""
     originals = [(p, p.value, p.grad) for p in layer.parameters()]
-    with Snapshot(layer, parameters=False):
+    with Snapshot(layer, values=False, gradients=False):
         try:
             for parameter, value, _ in originals:
                 store(parameter, value.astype(FLOAT64), np.zeros(value.shape))
@@ -91,7 +90,7 @@ def _check(part: Part, rng: "np.random.Generator") -> Finding:
     finding = Finding(part.name, ", ".join(["wiring", *own] if part.inner else names))
     with _borrowed(part.layer):
         try:
-            inside(FLOAT64).run(_examine, part, finding, rng)
+            _examine(part, finding, rng)
         except Breach as breach:
             finding.failures.append(Failure(part.name, *breach.args))
     return finding

@@ -7,8 +7,8 @@ import numpy as np
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
-from tinynet.support.arrays import Array
-from tinynet.support.entry import Entry
+from tinynet.data import Array
+from tinynet.structure import InputSpec
 
 
 def build(factory: Any, inputs: int, others: int, rng: "np.random.Generator") -> Layer | Loss:
@@ -30,8 +30,8 @@ def build(factory: Any, inputs: int, others: int, rng: "np.random.Generator") ->
 def input_width(subject: Layer | Loss, wanted: int) -> int:
     """The width that `subject` is known to need, or else the wanted one."""
     if isinstance(subject, Loss):
-        return max(wanted, 2) if subject._takes_classes else wanted
-    return Entry(subject).width or wanted
+        return max(wanted, 2) if subject.takes_classes else wanted
+    return InputSpec(subject).width or wanted
 
 
 def arguments(subject: Layer | Loss, x: Array, rng: "np.random.Generator") -> tuple[Array, ...]:

@@ -9,10 +9,8 @@ import numpy as np
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
-from tinynet.support.arrays import FLOAT64, Array
-from tinynet.support.doors import naming_positions
-from tinynet.support.entry import Entry
-from tinynet.support.structure import label, layers_in
+from tinynet.data import FLOAT64, Array
+from tinynet.structure import InputSpec, label, layers_in
 
 
 @dataclass
@@ -35,12 +33,11 @@ def trace(model: Layer, x: Array, rng: "np.random.Generator") -> tuple[list[Part
     with ExitStack() as stack:
         for layer in layers:
             stack.enter_context(_watched(layer, inputs))
-        with naming_positions(model):
-            output, _ = model.forward(x.copy())
+        output, _ = model.forward(x.copy())
         for layer in layers:
             if id(layer) not in inputs:  # a branch that was not taken this time
                 with suppress(Exception):
-                    layer.forward(rng.standard_normal((4, Entry(layer).width or x.shape[1])))
+                    layer.forward(rng.standard_normal((4, InputSpec(layer).width or x.shape[1])))
 
     parts = []
     for layer in layers:

@@ -10,8 +10,8 @@ import numpy as np
 
 from tinynet.checking.parts import LossLayer, Part
 from tinynet.checking.sites import Arrays, Site, norm
-from tinynet.support.arrays import FLOAT64, Array
-from tinynet.support.snapshots import Snapshot
+from tinynet.data import FLOAT64, Array
+from tinynet.structure import Snapshot
 
 GIVEN, NEARBY, TYPICAL, SPREAD = (
     "the given point",
@@ -24,7 +24,7 @@ GIVEN, NEARBY, TYPICAL, SPREAD = (
 def choose_sites(part: Part, rng: "np.random.Generator") -> list[Site]:
     """The given point, then those others at which the forward pass is finite."""
     layer, x = part.layer, part.x
-    state = Snapshot(layer, parameters=False)
+    state = Snapshot(layer, values=False, gradients=False)
     parameters = {name: p.value.astype(FLOAT64) for name, p in layer.named_parameters().items()}
     sites = [Site(layer, state, {"input": x, **parameters}, GIVEN, rng)]
 
@@ -38,11 +38,13 @@ def choose_sites(part: Part, rng: "np.random.Generator") -> list[Site]:
         TYPICAL: rng.standard_normal(shape),
         SPREAD: row_sizes * rng.uniform(-1, 1, shape) + (centre if centre.shape == shape else 0),
     }
-    with Snapshot(layer, parameters=False):
+    with Snapshot(layer, values=False, gradients=False):
         tamed = _guards_domain(part) * (2 if x.max() <= 1 else 1)  # to (0, 1), or to positives
     for name, wanted in inputs.items():
         sites[-1].forward()
-        state = Snapshot(layer, parameters=False)  # one pass on, for other random draws
+        state = Snapshot(
+            layer, values=False, gradients=False
+        )  # one pass on, for other random draws
         for values in _attempts(wanted, x, parameters, tamed, rng):
             try:
                 site = Site(layer, state, values, name, rng)

@@ -3,7 +3,7 @@
 import textwrap
 from dataclasses import dataclass, field
 
-from tinynet.support.text import table
+from tinynet.structure.text import table
 
 
 @dataclass

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from tinynet.backprop.layer import Layer
+from tinynet.checking.borrowing import store
 from tinynet.checking.parts import LossLayer
 from tinynet.checking.slopes import Ladder
-from tinynet.support.arrays import FLOAT64, Array
-from tinynet.support.parameters import AssignmentError, store
-from tinynet.support.snapshots import Snapshot
+from tinynet.checks.parameters import AssignmentError
+from tinynet.data import FLOAT64, Array
+from tinynet.structure import Snapshot
 
 EPSILON = float(np.finfo(FLOAT64).eps)
 Arrays = dict[str, Array]  # "input", and each parameter by name
@@ -97,8 +98,8 @@ class Site:
             _, cache = self.layer.forward(x)  # the layer's other state stays too
         else:
             _, cache = self._forward(x)
-            for array in self._grads.values():
-                array.fill(old_grads)
+            for parameter in self._parameters.values():
+                parameter.grad = np.full(parameter.value.shape, old_grads)
         try:
             result: Any = self.layer.backward(grad, cache)
         except Exception as error:

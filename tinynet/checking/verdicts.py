@@ -12,7 +12,7 @@ import numpy as np
 
 from tinynet.checking.sites import EPSILON, Site, largest, norm, random_direction
 from tinynet.checking.slopes import Ladder, Slope
-from tinynet.support.arrays import Array
+from tinynet.data import Array
 
 TOLERANCE = 1e-7  # an entry that is this close to its slope is right, however sharp the measurement
 ONE_BY_ONE = 64  # a thorough check measures up to this many entries singly

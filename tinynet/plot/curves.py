@@ -8,9 +8,9 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
+from tinynet.data import Data
+from tinynet.inspection.tracing import Trace
 from tinynet.plot.style import MARKERS, axes, colour, legend
-from tinynet.seeing.passes import Pass
-from tinynet.support.arrays import Data
 from tinynet.training.history import History
 
 
@@ -52,11 +52,11 @@ def gradient_norms(
 ) -> Any:
     """The norm of each layer's parameter gradients, for one model or several by name."""
     named = models if isinstance(models, Mapping) else {"": models}
-    runs = [Pass(model, x, y, loss) for model in named.values()]
+    runs = [Trace(model, x, y, loss) for model in named.values()]
     ax = axes(ax, "layer with parameters (1 is nearest the input)", "gradient norm (log scale)")
     lines = []
     for index, (name, run) in enumerate(zip(named, runs)):
-        norms = [visit.gradient_norm for visit in run.visits if visit.grads]
+        norms = [visit.gradient_norm for visit in run.layers if visit.grads]
         style = MARKERS[index % len(MARKERS)] + "-"
         lines += ax.plot(range(1, len(norms) + 1), norms, style, color=colour(index), label=name)
     if any(np.any(np.asarray(line.get_ydata()) > 0) for line in lines):

@@ -8,11 +8,9 @@ from matplotlib.lines import Line2D
 
 from tinynet.backprop.dense import Dense
 from tinynet.backprop.layer import Layer
+from tinynet.data import Array
 from tinynet.plot.style import COLOURS, axes, legend
-from tinynet.support.arrays import Array
-from tinynet.support.entry import input_names
-from tinynet.support.structure import label, layers_in
-from tinynet.training.shortcuts import chain
+from tinynet.structure import chain, label, layers_in
 
 MOST_UNITS = 8  # drawn per layer
 MOST_NUMBERS = 8  # a layer with more weights than this shows their size by line width alone
@@ -41,7 +39,7 @@ def network(model: Layer, *, ax: Any = None) -> Any:
         _draw_weights(ax, column, heights[column], heights[column + 1], weights, largest)
 
     size = min(34, 200 / max(map(len, heights)))
-    names = input_names(model) or [f"x{number + 1}" for number in range(MOST_UNITS)]
+    names = model.input_names or [f"x{number + 1}" for number in range(MOST_UNITS)]
     for column, ys in enumerate(heights):
         ax.plot([column] * len(ys), ys, "o", ms=size, mfc="white", mec="black", clip_on=False)
         if widths[column] > MOST_UNITS:

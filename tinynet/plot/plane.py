@@ -10,11 +10,9 @@ from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from tinynet.backprop.dense import Dense
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.sequential import Sequential
+from tinynet.data import FLOAT64, Array, Data, as_floats, as_numbers, column_names, count
 from tinynet.plot.style import COLOURS, MARKERS, axes, colour, legend
-from tinynet.support.arrays import FLOAT64, Array, Data, as_floats, as_numbers, column_names
-from tinynet.support.entry import input_names
-from tinynet.support.settings import count
-from tinynet.training.shortcuts import chain
+from tinynet.structure import chain
 
 
 def points(x: Data, y: Data, *, ax: Any = None) -> Any:
@@ -95,7 +93,7 @@ def hidden_space(model: Layer, x: Data, y: Data, *, ax: Any = None) -> Any:
     if not last or len(layers[last].weight.value) < 2:
         raise ValueError("the model needs two or more hidden units before its last Dense layer")
     body = Sequential(*layers[:last])
-    body.input_names = input_names(model)
+    body.input_names = model.input_names
     hidden, names = body.predict(x), ["hidden unit 1", "hidden unit 2"]
     if hidden.shape[1] > 2:
         hidden = hidden - hidden.mean(axis=0)
@@ -130,7 +128,7 @@ def _read(
     x: Data, y: Data, model: Layer | None = None, widths: Sequence[int] = (2,), classes: bool = True
 ) -> tuple[Array, Array, Sequence[str]]:
     """The points, their class indices (or targets), and the names of the axes."""
-    names = (None if model is None else input_names(model)) or column_names(x)
+    names = (None if model is None else model.input_names) or column_names(x)
     table = as_floats(np.atleast_2d(as_numbers(x, "x", names)), FLOAT64, "x", names)
     if table.shape[1] not in widths or not len(table):
         raise ValueError(f"x has shape {table.shape}, but this picture needs (rows, 2)")

@@ -1,28 +1,75 @@
-"""Notice a run that has blown up."""
+"""Notice a run that has blown up, and go back to the weights from before it."""
 
 import math
-
-import numpy as np
+from typing import Any
 
 from tinynet.backprop.layer import Layer
+from tinynet.structure import Snapshot
+from tinynet.training.history import History
 
 ADVICE = "lower the learning rate, or scale the inputs (see Standardize) and targets"
 
 
-def check_losses(losses: list[float], unfinished: float) -> None:
-    """Raise for the first epoch, the unfinished one included, whose loss is not finite."""
-    for epoch, loss in enumerate([*losses, unfinished], 1):
-        if not math.isfinite(loss):
-            raise FloatingPointError(f"the loss became {loss} in epoch {epoch}: {ADVICE}")
+class DivergenceError(FloatingPointError):
+    """The model is back at its last good weights, and `.history` has the epochs so far."""
+
+    history: History
 
 
-def check_weights(model: Layer, epoch: int) -> None:
-    for name, parameter in model.named_parameters().items():
-        if not np.isfinite(parameter.value).all():
-            raise FloatingPointError(f"{name} is not finite after epoch {epoch}: {ADVICE}")
+def diverged(what: str, epoch: int) -> DivergenceError:
+    return DivergenceError(f"{what} stopped being finite in epoch {epoch}: {ADVICE}")
 
 
-def blew_up(losses: list[float], first_batch: float) -> bool:
+def blew_up(loss: float, start: float) -> bool:
     """Has the loss grown far beyond its start? The +1 spares noise on a loss that is near 0."""
-    # A first batch may be an easy one, so it gets far more room than a whole first epoch.
-    return losses[-1] > min(10 * abs(losses[0]) + 1, 1e6 * (abs(first_batch) + 1))
+    return loss > 10 * abs(start) + 1
+
+
+class Checkpoints:
+    """Copies of the model and the optimizer, of which the last good one is kept.
+
+    A blow-up takes many steps to reach inf, so the last finite weights are useless. A checkpoint
+    is good if the epoch that started from it had a loss within twice the best so far.
+    """
+
+    def __init__(self, model: Layer, optimizer: Any, losses: list[float]) -> None:
+        self._model, self._optimizer, self._losses = model, optimizer, losses
+        self._good = self._snapshots()
+        self._untried: dict[int, tuple[Snapshot, Snapshot]] = {}  # by epochs done
+        self._judged, self._best = 0, math.inf
+        # A user's layer may hold inf on purpose, as in a mask.
+        self._allowed = set(self._not_finite(self._good)) - set(model.named_parameters())
+
+    def add(self, epochs_done: int) -> None:
+        """Take one, or raise if a weight, running statistic or optimizer's sum is not finite."""
+        snapshots = self._snapshots()
+        for name in self._not_finite(snapshots):
+            if name not in self._allowed:
+                raise diverged(name, epochs_done)
+        self._judge()
+        self._untried[epochs_done] = snapshots
+
+    def restore(self) -> None:
+        self._judge()
+        lr = getattr(self._optimizer, "lr", None)  # a schedule's choice is the user's, and stays
+        for snapshot in self._good:
+            snapshot.restore()
+        if lr is not None and lr != self._optimizer.lr:
+            self._optimizer.lr = lr
+
+    def _judge(self) -> None:
+        for epochs_done, loss in enumerate(self._losses[self._judged :], self._judged):
+            if loss < self._best:
+                self._best = loss
+            snapshots = self._untried.pop(epochs_done, None)
+            if snapshots and math.isfinite(loss) and loss <= self._best + abs(self._best):
+                self._good = snapshots
+        self._judged = len(self._losses)
+
+    def _snapshots(self) -> tuple[Snapshot, Snapshot]:
+        model = Snapshot(self._model, gradients=False, generators=False)
+        return model, Snapshot(self._optimizer, values=False, gradients=False, generators=False)
+
+    def _not_finite(self, snapshots: tuple[Snapshot, Snapshot]) -> list[str]:
+        model, optimizer = snapshots
+        return model.not_finite() + [f"the optimizer's {name}" for name in optimizer.not_finite()]

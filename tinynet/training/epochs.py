@@ -2,23 +2,25 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from time import monotonic
+from typing import Any
 
 import numpy as np
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
 from tinynet.backprop.optimizers import Optimizer
-from tinynet.support.arrays import Data
-from tinynet.support.doors import inside, naming_positions
-from tinynet.support.settings import count
-from tinynet.support.snapshots import Snapshot
-from tinynet.training.divergence import ADVICE, blew_up, check_losses, check_weights
-from tinynet.training.examples import Batch, Examples
-from tinynet.training.history import History, Tally
+from tinynet.backprop.step import step
+from tinynet.data import Batch, Examples, NotFiniteError, count
+from tinynet.optimizers.full_batch import FullBatchOptimizer
+from tinynet.structure import InputSpec, Snapshot, is_built_in
+from tinynet.training.divergence import ADVICE, Checkpoints, DivergenceError, blew_up, diverged
+from tinynet.training.history import History, LossMeter
 from tinynet.training.progress import Progress
-from tinynet.training.shortcuts import Plan
+from tinynet.training.reading import read_tuple, remember_names
+from tinynet.training.stopping import EarlyStopping
+from tinynet.training.weighting import WeightedLoss, has_terms
 
 
 class Run:
@@ -30,7 +32,7 @@ class Run:
         loss: Loss,
         optimizer: Optimizer,
         data: Examples,
-        validation: tuple[Data, Data] | None = None,
+        validation: Any = None,
         patience: int | None = None,
         on_epoch: Callable[[History], object] | None = None,
     ) -> None:
@@ -38,98 +40,187 @@ class Run:
             raise TypeError(f"on_epoch must be a function of the History, not {on_epoch!r}")
         if patience is not None and validation is None:
             raise ValueError("patience watches the validation loss: give validation=(x, y) too")
+        self.model, self.loss, self.optimizer, self.data = model, loss, optimizer, data
         self.history = History()
-        self._model, self._data, self._on_epoch = model, data, on_epoch
-        self._patience = None if patience is None else count(patience, "patience")
-        self._held_out = None
+        self.held_out = None
         if validation is not None:
-            self._held_out = Examples.from_pair(model, loss, validation, "validation", data)
-            with Snapshot(model, parameters=False):
-                model.predict(self._held_out.x[:2])  # refuse now a model that cannot predict
-        self._plan = plan = Plan(model, loss)
-        self._tally = Tally(plan.loss, self.history.loss, patient=plan.is_built_in)
-        self._val_tally = Tally(plan.loss, self.history.val_loss, patient=plan.is_built_in)
-        self._step = plan.step(optimizer.step, self._tally.record)
-        # A user's stream and callback run outside this context, so their input is checked.
-        self._inside = inside(data.dtype).run
-        self._best: Snapshot | None = None
-        self._best_epoch, self._best_loss = 0, math.inf
+            self.held_out = read_tuple(model, loss, validation, "validation", data, weighted=True)
+            with Snapshot(model, values=False, gradients=False):
+                model.predict(self.held_out.x[:2])  # refuse now a model that cannot predict
+        self._stopping = None if patience is None else EarlyStopping(model, patience)
+        self._on_epoch, self._users_errstate = on_epoch, np.geterr()
+        # A user's layer may reuse its output array, which then cannot be put aside.
+        self._meter = LossMeter(loss, self.history.loss, has_terms(loss) and is_built_in(model))
+        self._last_batch: Batch | None = None
+        self._steps = 0
+        self._final_loss = math.nan
 
     def train(
-        self, one_epoch: Callable[[], Iterable[Batch]], epochs: int, progress: bool | None
+        self, batches: Callable[[], Iterable[Batch]], epochs: int, progress: bool | None
     ) -> None:
-        epochs = count(epochs, "epochs", least=0)
-        bar = Progress(epochs, progress)
-        if self._data.names:
-            self._model.input_names = self._data.names
+        """Each call of `batches` gives one epoch's."""
+        bar = Progress(count(epochs, "epochs", least=0), progress)
+        if isinstance(self.optimizer, FullBatchOptimizer):
+            passes = self._iterate(self.optimizer.iterations(self.model, self.loss, self.data))
+        else:
+            passes = self._take_steps(batches)
+        remember_names(self.model, self.data)
+        checkpoints = Checkpoints(self.model, self.optimizer, self.history.loss)
         try:
-            with naming_positions(self._model):
-                self._loop(one_epoch, epochs, bar)
+            with np.errstate(all="ignore"):  # overflow is reported once, as divergence
+                self._loop(passes, epochs, checkpoints, bar)
+        except DivergenceError as error:
+            checkpoints.restore()
+            error.history = self.history
+            raise
         finally:
+            if self._stopping is not None:
+                self._stopping.restore()
             bar.close(self.history.loss)
-            if self._best is not None:
-                self._best.restore()
 
-    def finish(self) -> History:
-        """The History, after a last look for signs that the run blew up."""
-        losses = self.history.loss
-        check_weights(self._model, len(losses))
-        if losses and blew_up(losses, start := self._tally.first_batch or 0.0):
-            message = f"the loss grew from {start:.4g} to {losses[-1]:.4g}: {ADVICE}"
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
-        return self.history
+    def _take_steps(self, batches: Callable[[], Iterable[Batch]]) -> Iterator[None]:
+        """Train, pausing after each epoch."""
+        model, loss, optimizer, meter = self.model, self.loss, self.optimizer, self._meter
+        options = {"input_grad": False} if takes_input_grad(model) else {}
+        our_loss, our_model = is_built_in(loss), is_built_in(model)
+        while True:
+            for self._last_batch in batches():
+                x, target, weights = self._last_batch
+                if not our_model:
+                    x = x.copy()  # it may write into its input; our containers see to that
+                batch_loss: Any = (
+                    loss if our_loss and weights is None else WeightedLoss(loss, weights)
+                )
+                try:
+                    prediction = step(model, batch_loss, optimizer, x, target, **options)
+                except NotFiniteError:
+                    raise self._diverged("the loss") from None
+                self._steps += 1
+                meter.record(prediction, target, weights)
+                if not meter.finite:
+                    raise self._diverged("the loss")
+            meter.end_epoch()
+            yield
 
-    def _loop(self, one_epoch: Callable[[], Iterable[Batch]], epochs: int, bar: Progress) -> None:
-        run_inside, step, tally = self._inside, self._step.run, self._tally
-        watched = self._on_epoch is not None or self._patience is not None
-        for epoch in range(1, epochs + 1):
-            for x, y, weights in one_epoch():
-                run_inside(step, x, y, weights)
-                if not tally.finite:
-                    self._settle()
-            tally.end_epoch()
-            if self._held_out is not None:
-                run_inside(self._validate, self._held_out)
+    def _iterate(self, losses: Iterator[float]) -> Iterator[None]:
+        """The same, for an optimizer that runs the model itself."""
+        for loss in losses:
+            self._steps += 1
+            self.history.loss.append(loss)
+            if not math.isfinite(loss):
+                raise self._diverged("the loss")
+            yield
+
+    def _loop(
+        self, passes: Iterator[None], epochs: int, checkpoints: Checkpoints, bar: Progress
+    ) -> None:
+        watched = self._on_epoch is not None or self._stopping is not None
+        if self._stopping is not None and self.held_out is not None:
+            self._stopping.should_stop(0, self._validate(self.held_out))
+        next_checkpoint = 0
+        for epoch, _ in zip(range(1, epochs + 1), passes):
+            if self.held_out is not None:
+                self.history.val_loss.append(self._validate(self.held_out))
+            if self._steps > next_checkpoint and epoch < epochs:
+                self._score()
+                checkpoints.add(epoch)
+                # A checkpoint costs a few small steps. They come sooner early on, or if watched.
+                next_checkpoint = self._steps + min(self._steps // 2, 16 if watched else 200)
             if watched and self._should_stop(epoch):
                 break
             if monotonic() > bar.due:
-                self._settle()
+                self._score()
                 bar.show(epoch, self.history.loss[-1])
-        self._settle()
-
-    def _validate(self, data: Examples) -> None:
-        for x, y, _ in data.in_order():
-            for layer in self._plan.layers:
-                x = layer.predict(x)
-            self._val_tally.record(x, y, None)
-        self._val_tally.end_epoch()
-
-    def _settle(self) -> None:
-        """Bring the History up to date, and raise if the run has diverged."""
-        self._inside(self._tally.settle)
-        self._inside(self._val_tally.settle)
-        if not self._tally.finite:
-            check_losses(self.history.loss, self._tally.total)
+        self._score()
+        checkpoints.add(len(self.history.loss))
+        self._final_loss = self._loss_after_last_step()
 
     def _should_stop(self, epoch: int) -> bool:
-        self._settle()
-        if self._patience is not None and self.history.val_loss[-1] < self._best_loss:
-            self._best_epoch, self._best_loss = epoch, self.history.val_loss[-1]
-            self._best = Snapshot(self._model)
-        answer = self._on_epoch(self.history) if self._on_epoch is not None else None
+        self._score()
+        out_of_patience = self._stopping is not None and self._stopping.should_stop(
+            epoch, self.history.val_loss[-1]
+        )
+        if self._on_epoch is None:
+            return out_of_patience
+        try:
+            with np.errstate(**self._users_errstate):
+                answer = self._on_epoch(self.history)
+        except NotFiniteError:
+            self._loss_after_last_step()  # raises if the fault is the model's, not the callback's
+            raise
         # Only True stops, so that a one-line callback may return whatever its last call did.
-        if answer is True or answer is np.True_:
-            return True
-        return self._patience is not None and epoch - self._best_epoch >= self._patience
+        return out_of_patience or answer is True or answer is np.True_
+
+    def _validate(self, data: Examples) -> float:
+        total = 0.0
+        try:
+            for x, target, weights in data.in_order(InputSpec.of(self.model).block_rows):
+                loss = WeightedLoss(self.loss, weights)
+                total += loss.forward(self.model.predict(x), target) * len(x)
+        except NotFiniteError:
+            total = math.nan
+        if math.isnan(total):
+            raise self._diverged("the validation loss", finished=True)
+        return total / data.rows
+
+    def _loss_after_last_step(self) -> float:
+        """No later step will show whether the last one blew up, so score its batch again."""
+        if self._last_batch is None:
+            return math.nan
+        x, target, weights = self._last_batch
+        try:
+            with Snapshot(self.model, values=False, gradients=False):
+                prediction = self.model.forward(x.copy())[0]
+            loss = WeightedLoss(self.loss, weights).forward(prediction, target)
+        except NotFiniteError:
+            loss = math.nan
+        if not math.isfinite(loss):
+            raise self._diverged("the loss", finished=True)
+        return loss
+
+    def _score(self) -> None:
+        """Bring the History up to date."""
+        self._meter.score()
+        if not self._meter.finite:
+            raise self._diverged("the loss")
+
+    def _diverged(self, what: str, finished: bool = False) -> DivergenceError:
+        """The error, once the History has been cut back to its finite epochs."""
+        self._meter.score()
+        losses = self.history.loss
+        finite = next((i for i, loss in enumerate(losses) if not math.isfinite(loss)), len(losses))
+        epoch = finite if finished and finite == len(losses) else finite + 1
+        del losses[finite:], self.history.val_loss[finite:]
+        return diverged(what, epoch)
+
+    def finish(self) -> History:
+        """The History, after a warning if the run went badly."""
+        for message in self._warnings():
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        return self.history
+
+    def _warnings(self) -> Iterator[str]:
+        losses, meter = self.history.loss, self._meter
+        if not losses:
+            return
+        if self._stopping is not None:
+            if self._stopping.best_epoch == 0:
+                yield (
+                    "no epoch beat the starting validation loss, so the model keeps its starting "
+                    "weights: lower the learning rate, or raise patience"
+                )
+        # A first batch may be an easy one, so it gets far more room than a whole first epoch.
+        elif blew_up(losses[-1], losses[0]) or losses[-1] > 1e6 * (abs(meter.first_batch) + 1):
+            yield f"the loss grew from {meter.first_batch:.4g} to {losses[-1]:.4g}: {ADVICE}"
+        elif blew_up(self._final_loss, max(losses[0], meter.last_batch)):
+            yield (
+                f"the loss grew from {meter.last_batch:.4g} to {self._final_loss:.4g} in the last "
+                f"step: {ADVICE}"
+            )
 
 
-def fit_alone(
-    model: Layer, loss: Loss, optimizer: Optimizer, data: Examples, epochs: int
-) -> History:
-    """A silent full-batch run. If it diverges, the epochs that it did not reach are NaN."""
-    run, everything = Run(model, loss, optimizer, data), [data.take()]
-    try:
-        run.train(lambda: everything, epochs, progress=False)
-    except FloatingPointError:
-        run.history.loss += [math.nan] * (epochs - len(run.history.loss))
-    return run.history
+def takes_input_grad(layer: Any) -> bool:
+    """Can this layer's `backward`, and any that it hands the option to, leave out dL/dx?"""
+    if "input_grad" not in (getattr(layer.backward, "__kwdefaults__", None) or ()):
+        return False
+    return layer.built_in.joins != "chain" or takes_input_grad(layer.layers[0])

@@ -1,20 +1,31 @@
-"""`fit` and `fit_stream`: check everything once, then repeat the training step."""
+"""`fit` and `fit_stream`: check everything, then repeat the training step."""
 
-from collections.abc import Callable, Iterable
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import chain, islice
+from typing import TypeAlias
 
 import numpy as np
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
 from tinynet.backprop.optimizers import Optimizer
-from tinynet.extended.normalization import BatchNorm
-from tinynet.support.arrays import Data, Seed
-from tinynet.support.settings import count
-from tinynet.support.structure import layers_in
+from tinynet.data import Batch, Data, Examples, Seed, count
+from tinynet.data.memory import reserve
+from tinynet.optimizers.full_batch import FullBatchOptimizer
+from tinynet.structure import InputSpec
+from tinynet.training.divergence import DivergenceError
 from tinynet.training.epochs import Run
-from tinynet.training.examples import Batch, Examples
 from tinynet.training.history import History
-from tinynet.training.pairing import check_model_and_loss, check_optimizer
+from tinynet.training.pairing import check_batches_of_one, check_model_and_loss, check_optimizer
+from tinynet.training.reading import read_examples, read_tuple
+from tinynet.training.stopping import unseen_classes
+
+Validation: TypeAlias = tuple[Data, Data] | tuple[Data, Data, Data] | None
 
 
 def fit(
@@ -26,35 +37,39 @@ def fit(
     optimizer: Optimizer,
     epochs: int,
     batch_size: int | None = None,
-    validation: tuple[Data, Data] | None = None,
+    validation: Validation = None,
     patience: int | None = None,
     sample_weight: Data = None,
     on_epoch: Callable[[History], object] | None = None,
     rng: Seed = None,
     progress: bool | None = None,
 ) -> History:
-    """Train `model` in place, and return the loss of each epoch.
+    """Train `model` in place to predict the targets `y`, and return the loss of each epoch.
 
     batch_size     rows per step, shuffled by `rng` every epoch; None for all the rows at once
-    validation     an (x, y) pair to score after each epoch
+    validation     (x, y) or (x, y, weights), to score after each epoch
     patience       stop after this many epochs with no better validation loss, and keep the best
     sample_weight  one weight per row; the loss is then the weighted mean
     on_epoch       called with the History after each epoch; it may return True to stop
     progress       force the bar on or off; by default it shows on long, interactive runs
+
+    A run that diverges goes back to its last good weights and raises FloatingPointError.
     """
     check_model_and_loss(model, loss)
     check_optimizer(optimizer, model.parameters())
-    data = Examples(model, loss, x, y, sample_weight)
-    size = data.rows if batch_size is None else count(batch_size, "batch_size")
-    if size == 1 < data.rows and any(type(layer) is BatchNorm for _, layer in layers_in(model)):
-        raise ValueError("BatchNorm has nothing to measure at batch_size=1: use larger batches")
+    data = read_examples(model, loss, x, y, sample_weight)
+    size = min(data.rows, data.rows if batch_size is None else count(batch_size, "batch_size"))
+    if size < data.rows:
+        _check_mini_batches(model, optimizer, size)
     run = Run(model, loss, optimizer, data, validation, patience, on_epoch)
-    if size >= data.rows:
-        everything = [data.take()]
-        run.train(lambda: everything, epochs, progress)
-    else:
-        generator = np.random.default_rng(rng)
-        run.train(lambda: data.shuffled(size, generator), epochs, progress)
+    if patience and run.held_out and (unseen := unseen_classes(loss, data, run.held_out)):
+        message = (
+            f"validation holds the classes {unseen!s:.60}, which training lacks, so its loss will "
+            "rise and stop the run early: shuffle the rows before you split them"
+        )
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    _reserve_step(model, data, size)
+    run.train(_batches(data, size, rng), epochs, progress)
     return run.finish()
 
 
@@ -66,37 +81,83 @@ def fit_stream(
     optimizer: Optimizer,
     epochs: int,
     steps_per_epoch: int,
-    validation: tuple[Data, Data] | None = None,
+    validation: Validation = None,
     patience: int | None = None,
     on_epoch: Callable[[History], object] | None = None,
     progress: bool | None = None,
 ) -> History:
-    """Like `fit`, but each step takes the next (x, y) from `batches`, which may be endless."""
+    """Like `fit`, but each step takes the next (x, y) from `batches`, which may be endless.
+
+    A list, or anything else that can be read again, starts over when it ends.
+    """
     check_model_and_loss(model, loss)
     check_optimizer(optimizer, model.parameters())
-    needed = count(epochs, "epochs") * count(steps_per_epoch, "steps_per_epoch")
-    stream = iter(batches)
-    taken = 0
+    needed = count(epochs, "epochs", least=0) * count(steps_per_epoch, "steps_per_epoch")
+    pairs = enumerate(_repeated(batches, steps_per_epoch, needed), 1)
+    first = read_tuple(model, loss, next(pairs)[1], "batch 1", None)
+    _check_mini_batches(model, optimizer, first.rows if needed > 1 else math.inf)
+    rest = (read_tuple(model, loss, pair, f"batch {number}", first) for number, pair in pairs)
+    stream = chain([first], rest)
 
-    def read(like: Examples | None) -> Examples:
-        nonlocal taken
-        pair = next(stream, None)
-        if pair is None:
-            raise ValueError(
-                f"batches ran out after {taken} batches, but epochs × steps_per_epoch is {needed}: "
-                "ask for fewer, or repeat the data with itertools.cycle"
-            )
-        taken += 1
-        return Examples.from_pair(model, loss, pair, f"batch {taken}", like)
-
-    first = read(None)
-    unused = [first]
-
-    def one_epoch() -> Iterable[Batch]:
-        for _ in range(steps_per_epoch):
-            x, y, _weights = (unused.pop() if unused else read(first)).take()
-            yield x, y.copy(), None  # y is scored later, and the stream may reuse its array
+    def one_epoch() -> Iterator[Batch]:
+        for examples in islice(stream, steps_per_epoch):
+            x, target, _ = examples.take()
+            yield x, target.copy(), None  # it is scored later, and the stream may reuse its array
 
     run = Run(model, loss, optimizer, first, validation, patience, on_epoch)
+    _reserve_step(model, first, first.rows)
     run.train(one_epoch, epochs, progress)
     return run.finish()
+
+
+def fit_quietly(
+    model: Layer, loss: Loss, optimizer: Optimizer, data: Examples, epochs: int
+) -> History:
+    """A silent full-batch run. If it diverges, the epochs that it did not reach are NaN."""
+    run = Run(model, loss, optimizer, data)
+    try:
+        run.train(_batches(data, data.rows, None), epochs, progress=False)
+    except DivergenceError:
+        losses = run.history.loss
+        losses[min(len(losses), epochs - 1) :] = [math.nan] * max(epochs - len(losses), 1)
+    return run.history
+
+
+def _batches(data: Examples, size: int, seed: Seed) -> Callable[[], Iterable[Batch]]:
+    """The function that gives one epoch's batches."""
+    if size < data.rows:
+        rng = np.random.default_rng(seed)
+        return lambda: data.shuffled(size, rng)
+    return cache(lambda: [data.take()])
+
+
+def _repeated(batches: Iterable[object], at_least: int, needed: int) -> Iterator[object]:
+    """Read `batches` again and again, so long as each reading is enough for an epoch."""
+    taken = 0
+    while True:
+        before = taken
+        for pair in batches:
+            taken += 1
+            yield pair
+        if taken - before < at_least:
+            raise ValueError(
+                f"batches ran out after {taken} batches, but epochs * steps_per_epoch is {needed}: "
+                "ask for fewer, or give a list that holds an epoch's batches"
+            )
+
+
+def _check_mini_batches(model: Layer, optimizer: Optimizer, rows: float) -> None:
+    if isinstance(optimizer, FullBatchOptimizer):
+        raise ValueError(
+            f"{type(optimizer).__name__} needs all the rows at once, not mini-batches: give them "
+            "to fit with no batch_size, or use Adam"
+        )
+    if rows == 1:
+        check_batches_of_one(model)
+
+
+def _reserve_step(model: Layer, data: Examples, rows: int) -> None:
+    """A step makes a few arrays for each unit and row, and two for each parameter."""
+    entries = 4 * rows * (data.x.shape[1] + InputSpec.of(model).units)
+    entries += 2 * sum(parameter.value.size for parameter in model.parameters())
+    reserve(entries * data.x_dtype.itemsize)

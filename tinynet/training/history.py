@@ -1,4 +1,4 @@
-"""The loss of each epoch, and the tally that works it out cheaply."""
+"""The loss of each epoch, and the meter that works it out cheaply."""
 
 import math
 from dataclasses import dataclass, field
@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tinynet.backprop.losses import Loss
-from tinynet.support.arrays import Array
-from tinynet.training.shortcuts import is_built_in
+from tinynet.data import Array
+from tinynet.training.weighting import WeightedLoss, row_losses
 
 
 @dataclass(repr=False)
@@ -26,30 +26,29 @@ class History:
         return f"History({len(self.loss)} epochs{''.join(ends)})"
 
 
-class Tally:
+class LossMeter:
     """Adds up batch losses into epoch means, which it appends to `means`.
 
-    Only the history needs the loss's value, so with `patient` the predictions of many small steps
-    are put aside and scored in one call.
+    No step needs the loss's value, only its gradient. So with `in_bulk`, the predictions of many
+    small steps are put aside and scored in one call.
     """
 
-    def __init__(self, loss: Loss, means: list[float], patient: bool) -> None:
+    def __init__(self, loss: Loss, means: list[float], in_bulk: bool) -> None:
         self.means = means
-        self.first_batch: float | None = None
+        self.first_batch = self.last_batch = math.nan  # the mean loss of each, once it is scored
         self.finite = True
-        self.total = 0.0  # so far in the unfinished epoch
-        self._rows = 0
-        self._loss, self._by_rows = loss, is_built_in(loss)
-        self._capacity = 16_384 if patient else 0
+        self._loss = loss
+        self._total, self._rows = 0.0, 0  # so far in the unfinished epoch
+        self._capacity = 16_384 if in_bulk else 0
         self._waiting: list[tuple[Array, Array, Array | None]] = []
         self._waiting_size = 0
-        self._epoch_ends: set[int] = set()
+        self._epoch_ends: set[int] = set()  # places in `_waiting`
 
-    def record(self, prediction: Array, y: Array, weights: Array | None) -> None:
-        self._waiting.append((prediction, y, weights))
+    def record(self, prediction: Array, target: Array, weights: Array | None) -> None:
+        self._waiting.append((prediction, target, weights))
         self._waiting_size += prediction.size + 64  # 64, so that tiny batches are not kept long
         if self._waiting_size > self._capacity:
-            self.settle()
+            self.score()
 
     def end_epoch(self) -> None:
         if self._waiting:
@@ -57,46 +56,39 @@ class Tally:
         else:
             self._close_epoch()
 
-    def settle(self) -> None:
+    def score(self) -> None:
         """Score the batches that are waiting."""
         waiting, ends = self._waiting, self._epoch_ends
         if not waiting:
             return
         self._waiting, self._waiting_size, self._epoch_ends = [], 0, set()
-        sizes = [len(batch[0]) for batch in waiting]
+        sizes = [len(prediction) for prediction, _, _ in waiting]
         totals = self._totals(waiting, sizes)
         self.finite &= math.isfinite(sum(totals))
-        if self.first_batch is None:
+        if math.isnan(self.first_batch):
             self.first_batch = totals[0] / sizes[0]
+        self.last_batch = totals[-1] / sizes[-1]
         for number, (total, rows) in enumerate(zip(totals, sizes), 1):
-            self.total += total
+            self._total += total
             self._rows += rows
             if number in ends:
                 self._close_epoch()
 
     def _close_epoch(self) -> None:
-        self.means.append(self.total / self._rows)
-        self.total, self._rows = 0.0, 0
+        self.means.append(self._total / self._rows)
+        self._total, self._rows = 0.0, 0
 
     def _totals(
         self, batches: list[tuple[Array, Array, Array | None]], sizes: list[int]
     ) -> list[float]:
         """Each batch's sum of row losses."""
-        p, y, weights = batches[0]
-        if not self._by_rows:  # a user's loss gives only a mean, and its batches never wait
-            if weights is None:
-                return [float(self._loss.forward(p, y)) * len(p)]
-            groups = [(weight, weights[:, 0] == weight) for weight in np.unique(weights)]
-            return [float(sum(w * on.sum() * self._loss.forward(p[on], y[on]) for w, on in groups))]
-        if len(batches) > 1:
-            ps, ys, all_weights = zip(*batches)
-            p, y = np.concatenate(ps), np.concatenate(ys)
-            weights = None if weights is None else np.concatenate(all_weights)
-        losses = self._loss.row_losses(p, y)
-        if weights is not None:
-            losses = losses * weights
+        prediction, target, weights = batches[0]
         if len(batches) == 1:
-            return [float(np.add.reduce(losses, None))]
-        starts = np.cumsum([0, *sizes[:-1]])
-        totals: list[float] = np.add.reduceat(losses.ravel(), starts).tolist()
+            return [WeightedLoss(self._loss, weights).forward(prediction, target) * sizes[0]]
+        predictions, targets, all_weights = zip(*batches)
+        weights = None if weights is None else np.concatenate(all_weights)
+        losses = row_losses(
+            self._loss, np.concatenate(predictions), np.concatenate(targets), weights
+        )
+        totals: list[float] = np.add.reduceat(losses, np.cumsum([0, *sizes[:-1]])).tolist()
         return totals

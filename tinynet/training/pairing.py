@@ -2,12 +2,21 @@
 
 from typing import Any
 
+from tinynet.backprop.activations import Sigmoid
 from tinynet.backprop.layer import Layer
-from tinynet.backprop.losses import Loss
-from tinynet.support.originals import is_ours
-from tinynet.support.parameters import Parameter
-from tinynet.support.structure import check_dtypes, check_instance, label
-from tinynet.training.shortcuts import PARTNERS, chain
+from tinynet.backprop.losses import BCE, Loss
+from tinynet.backprop.parameter import Parameter
+from tinynet.layers.batch_norm import BatchNorm
+from tinynet.layers.softmax import CrossEntropy, Softmax
+from tinynet.structure import (
+    BUILT_INS,
+    chain,
+    check_dtypes,
+    check_instance,
+    is_built_in,
+    label,
+    layers_in,
+)
 
 
 def check_model_and_loss(model: Layer, loss: Loss) -> None:
@@ -16,19 +25,21 @@ def check_model_and_loss(model: Layer, loss: Loss) -> None:
     check_dtypes(model)
     *before, (position, last) = chain(model)
     where = label(last, position)
-    wants_probabilities = type(loss) in PARTNERS.values() and not loss.from_logits
-    if isinstance(last, tuple(PARTNERS)):
+    wants_probabilities = type(loss) in (BCE, CrossEntropy) and not loss.from_logits
+    if isinstance(last, Sigmoid | Softmax):
         if loss.from_logits:
             raise ValueError(
                 f"the model ends in {where}, but {loss!r} applies that itself: remove the layer "
                 "or from_logits=True"
             )
-        if before and isinstance(before[-1][1], tuple(PARTNERS)):
+        if before and isinstance(before[-1][1], Sigmoid | Softmax):
             raise ValueError(
                 f"{where} follows a {type(before[-1][1]).__name__}, so it squashes what are "
                 "already probabilities: remove one of them"
             )
-    elif wants_probabilities and is_ours(type(last)) and not last._unnamed:
+        if loss.takes_classes and isinstance(last, Sigmoid):
+            raise ValueError(f"the model ends in {where}, but {loss!r} needs Softmax")
+    elif wants_probabilities and type(last) in BUILT_INS and not last.built_in.joins:
         raise ValueError(
             f"the model ends in {where}, but {loss!r} takes probabilities: end it with "
             "Sigmoid (for BCE) or Softmax (for CrossEntropy), or use from_logits=True"
@@ -48,3 +59,12 @@ def check_optimizer(optimizer: Any, parameters: list[Parameter]) -> None:
             "optimizer holds parameters that are not this model's, as happens when the model is "
             "made again: make the optimizer again too, from model.parameters()"
         )
+
+
+def check_batches_of_one(model: Layer) -> None:
+    for position, layer in layers_in(model, quick=True):
+        if isinstance(layer, BatchNorm) and is_built_in(layer):
+            raise ValueError(
+                f"{label(layer, position)} has nothing to measure at batch_size=1: use batches "
+                "of more than one row"
+            )

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from importlib import import_module
 from time import monotonic
 from typing import Any
 
@@ -18,11 +19,13 @@ class Progress:
 
     def show(self, done: int, loss: float) -> None:
         if self._bar is None:
+            screen = _screen(forced=bool(self._wanted))
+            if screen is None:
+                self.due = math.inf
+                return
             from tqdm import tqdm  # here, so that short runs do not pay for the import
 
-            # With disable=None tqdm shows in a terminal alone, and a notebook is not one.
-            disable = False if self._wanted or "ipykernel" in sys.modules else None
-            self._bar = tqdm(total=self._epochs, initial=done, unit="epoch", disable=disable)
+            self._bar = tqdm(total=self._epochs, initial=done, unit="epoch", file=screen)
         self._bar.set_postfix(loss=f"{loss:.4g}", refresh=False)
         self._bar.update(done - self._bar.n)
         self.due = monotonic() + 0.1
@@ -32,3 +35,30 @@ class Progress:
             if losses:
                 self.show(len(losses), losses[-1])
             self._bar.close()
+
+
+def _screen(forced: bool) -> Any:
+    """Where a bar can be seen: in a notebook's cell, in a terminal, or else nowhere."""
+    ipython = sys.modules.get("IPython")
+    if ipython and hasattr(ipython.get_ipython(), "kernel"):
+        return _NotebookLine()
+    if sys.stderr is not None and (forced or getattr(sys.stderr, "isatty", bool)()):
+        return sys.stderr
+    return None
+
+
+class _NotebookLine:
+    """A file for tqdm that rewrites one output of the cell, where stderr would leave a trail."""
+
+    encoding = "utf-8"
+    _output: Any = None
+
+    def write(self, text: str) -> None:
+        line = {"text/plain": text.strip()}
+        if text.strip() and self._output is None:
+            self._output = import_module("IPython.display").display(line, raw=True, display_id=True)
+        elif text.strip():
+            self._output.update(line, raw=True)
+
+    def flush(self) -> None:
+        pass

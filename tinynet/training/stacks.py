@@ -9,8 +9,17 @@ from typing import Any
 import numpy as np
 
 from tinynet.backprop.dense import Dense
-from tinynet.support.arrays import Array
-from tinynet.support.parameters import Parameter
+from tinynet.backprop.layer import Layer
+from tinynet.backprop.losses import Loss
+from tinynet.backprop.optimizers import Optimizer
+from tinynet.backprop.parameter import Parameter
+from tinynet.backprop.sequential import Sequential
+from tinynet.backprop.step import step
+from tinynet.data import Array, Examples, is_finite
+from tinynet.data.memory import reserve
+from tinynet.structure import InputSpec, chain
+from tinynet.training.epochs import takes_input_grad
+from tinynet.training.weighting import WeightedLoss, row_losses
 
 
 class Layout:
@@ -54,43 +63,108 @@ class Layout:
             np.matmul(a, b, out=out)
 
 
-class StackedDense:
+class StackedDense(Layer):
     """`Dense`, with a model axis in front of every array."""
 
     def __init__(self, layers: list[Dense], layout: Layout) -> None:
-        self._layout = layout
-        self._members = [list(group) for group in zip(*(layer.parameters() for layer in layers))]
-        self.parameters = [layout.gather(group) for group in self._members]
+        self.layout = layout
+        self.weight = layout.gather([layer.weight for layer in layers])
+        self.bias = layers[0].bias and layout.gather([layer.bias for layer in layers])
+        self.overflowed = np.zeros(layout.models, bool)
 
-    def forward(self, x: Array) -> tuple[Array, Array]:
-        layout = self._layout
-        weight, *bias = [layout.view(parameter.value) for parameter in self.parameters]
+    def forward(self, x: Array, /) -> tuple[Array, Array]:
+        layout = self.layout
+        weight = layout.view(self.weight.value)  # (models, inputs, outputs)
         y = layout.empty(weight.shape[2], x)
-        x, each_y = layout.split(x), layout.split(y)
-        layout.matmul(x, weight, out=each_y)
-        if bias:
-            each_y += bias[0]
-        return y, x
+        each_x, each_y = layout.split(x), layout.split(y)
+        layout.matmul(each_x, weight, out=each_y)
+        if self.bias is not None:
+            each_y += layout.view(self.bias.value)
+        if not is_finite(y):  # the next layer would refuse the whole stack for one model's NaN
+            self.overflowed |= ~np.isfinite(each_y).all(axis=(1, 2))
+            each_y[self.overflowed] = 0
+        return y, each_x
 
-    def backward(self, grad: Array, x: Array) -> Array:
-        layout = self._layout
-        self.backward_parameters(grad, x)
-        weight = layout.view(self.parameters[0].value)
+    def backward(self, grad: Array, each_x: Array, /, *, input_grad: bool = True) -> Any:
+        layout = self.layout
+        weight, each_grad = layout.view(self.weight.value), layout.split(grad)
+        layout.matmul(each_x.mT, each_grad, out=layout.view(self.weight.grad))
+        if self.bias is not None:
+            each_grad.sum(axis=1, keepdims=True, out=layout.view(self.bias.grad))
+        if not input_grad:
+            return None
         result = layout.empty(weight.shape[1], grad)
-        layout.matmul(layout.split(grad), weight.mT, out=layout.split(result))
+        layout.matmul(each_grad, weight.mT, out=layout.split(result))
         return result
 
-    def backward_parameters(self, grad: Array, x: Array) -> Any:
-        layout = self._layout
-        weight_grad, *bias_grad = [layout.view(parameter.grad) for parameter in self.parameters]
-        grad = layout.split(grad)
-        layout.matmul(x.mT, grad, out=weight_grad)
-        if bias_grad:
-            np.add.reduce(grad, axis=1, keepdims=True, out=bias_grad[0])
 
-    def hand_back(self) -> None:
-        """Copy the values and gradients to the models that they came from."""
-        for stacked, members in zip(self.parameters, self._members):
-            values, grads = self._layout.view(stacked.value), self._layout.view(stacked.grad)
-            for member, value, grad in zip(members, values, grads):
-                member.value[...], member.grad[...] = value, grad
+class Stack:
+    """These models as one Sequential, which the usual step can train."""
+
+    def __init__(self, models: list[Layer], loss: Loss, data: Examples) -> None:
+        self.models, self.loss = models, loss
+        self.layout = layout = Layout(len(models), data.rows)
+        places = zip(*([layer for _, layer in chain(model)] for model in models))
+        self.twins = {}  # each stacked parameter, and the ones that it was gathered from
+        layers = []
+        for place in places:
+            layer = place[0]
+            if isinstance(layer, Dense):
+                layer = StackedDense(list(place), layout)
+                self.twins[layer.weight] = [dense.weight for dense in place]
+                if layer.bias is not None:
+                    self.twins[layer.bias] = [dense.bias for dense in place]
+            layers.append(layer)
+        self.parameters = list(self.twins)
+        self.model = Sequential(*layers)
+        InputSpec.of(self.model).copies = False  # a copy of x would lose its layout
+        x, target, _ = data.take()
+        self.x, self.target = layout.stack(x), layout.stack(target)
+
+    def train(self, optimizer: Optimizer, epochs: int) -> dict[int, Array]:
+        """The losses of each model that stayed finite, by its place. The rest stay untrained."""
+        layout = self.layout
+        # The loss is a mean over every model's rows, where each model wants the mean over its own.
+        loss: Any = WeightedLoss(self.loss, np.array(layout.models, self.x.dtype))
+        options = {"input_grad": False} if takes_input_grad(self.model) else {}
+        reserve(
+            8
+            * self.x.itemsize
+            * len(self.x)
+            * max(p.value.size // layout.models for p in self.parameters)
+        )
+        losses = np.zeros((epochs, layout.models))
+        with np.errstate(all="ignore"):
+            try:
+                for epoch in range(epochs):
+                    prediction = step(self.model, loss, optimizer, self.x, self.target, **options)
+                    losses[epoch] = self._losses(prediction)
+            finally:  # after Ctrl-C too
+                sound = self._still_finite(optimizer) & np.isfinite(losses).all(axis=0)
+                self._hand_back(np.flatnonzero(sound).tolist())
+        return {place: losses[:, place] for place in np.flatnonzero(sound).tolist()}
+
+    def _losses(self, prediction: Array) -> Array:
+        rows = row_losses(self.loss, prediction, self.target, None)
+        return np.asarray(self.layout.split(rows[:, None]).mean(axis=(1, 2)))
+
+    def _still_finite(self, optimizer: Optimizer) -> Array:
+        sound = np.isfinite(self._losses(self.model.forward(self.x)[0]))
+        for layer in self.model:
+            if isinstance(layer, StackedDense):
+                sound &= ~layer.overflowed
+        for name in optimizer.built_in.state:
+            if isinstance(arrays := getattr(optimizer, name), list):
+                for array in arrays:
+                    sound &= np.isfinite(self.layout.view(array)).all(axis=(1, 2))
+        return np.asarray(sound)
+
+    def _hand_back(self, places: list[int]) -> None:
+        """Model by model, so that an interruption here leaves at most one of them half copied."""
+        views = [
+            (twins, self.layout.view(stacked.value), self.layout.view(stacked.grad))
+            for stacked, twins in self.twins.items()
+        ]
+        for place in places:
+            for twins, values, grads in views:
+                twins[place].value[...], twins[place].grad[...] = values[place], grads[place]

@@ -1,0 +1,19 @@
+"""Two sums, each written as a product with ones, which NumPy runs many times faster than `sum`."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from tinynet.data import Array
+
+ones = lru_cache(maxsize=16)(np.ones)  # np.ones, remembering its last few results
+
+
+def sum_over_rows(a: Array) -> Array:
+    """a.sum(axis=0): from (rows, columns) to (columns,)."""
+    return ones(len(a), a.dtype).dot(a)
+
+
+def sum_within_rows(a: Array) -> Array:
+    """a.sum(axis=-1, keepdims=True): from (rows, columns) to (rows, 1)."""
+    return a.dot(ones((a.shape[-1], 1), a.dtype))

@@ -1,1 +1,0 @@
-"""More layers, a loss and an optimizer, in the same style as `tinynet.backprop`."""

@@ -1,0 +1,1 @@
+"""More layers, in the same style as `tinynet.backprop`, and the loss that goes with Softmax."""

@@ -1,0 +1,87 @@
+"""Choosing one class among several. Every array here is (rows, classes)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tinynet.backprop.activations import clip_probability
+from tinynet.backprop.layer import Layer
+from tinynet.backprop.losses import Loss
+from tinynet.backprop.sums import sum_within_rows
+from tinynet.checks import as_batch, as_gradient, as_pair, check_probabilities
+from tinynet.data import Array, Data, DType, class_target
+from tinynet.structure import BuiltIn
+
+
+def less_largest(x: Array) -> Array:
+    """Each row less its largest entry: the softmax is the same, and exp cannot overflow."""
+    return x - x.max(axis=-1, keepdims=True)
+
+
+def softmax(x: Array) -> Array:
+    e = np.exp(less_largest(x))
+    return e / sum_within_rows(e)
+
+
+class Softmax(Layer):
+    """Turns each row into probabilities that sum to 1."""
+
+    def forward(self, x: Data, /) -> tuple[Array, Array]:
+        """y[j] = exp(x[j]) / Σ_k exp(x[k]), within each row."""
+        x = as_batch(x, self)
+        y = clip_probability(softmax(x))
+        return y, y
+
+    def backward(self, grad: Array, y: Array, /) -> Array:
+        """dL/dx[j] = y[j] · (grad[j] − Σ_k grad[k] · y[k]), in terms of the output y.
+
+        x[j] raises its own output and, through the shared sum, lowers them all:
+        dy[k]/dx[j] = y[j] · (1 − y[k]) for k = j, and −y[j] · y[k] otherwise.
+        """
+        grad = as_gradient(grad, self, y)
+        direct = grad * y
+        return direct - y * sum_within_rows(direct)
+
+    built_in = BuiltIn(separable=True, torch="Softmax")
+
+
+class CrossEntropy(Loss):
+    """The loss for one right class per row, given as its index or as a one-hot row t.
+
+    It takes probabilities, or with `from_logits` the numbers z for which p = softmax(z).
+    """
+
+    takes_classes = True
+
+    def __init__(self, *, from_logits: bool = False) -> None:
+        self.from_logits = from_logits
+
+    def terms(self, p: Array, t: Array, /) -> Array:
+        """L = the mean over the rows of −Σ_k t[k] · log p[k]"""
+        if self.from_logits:
+            z = less_largest(p)
+            log_p = z - np.log(sum_within_rows(np.exp(z)))
+        else:
+            check_probabilities(p, rows_sum_to_one=True)
+            log_p = np.log(clip_probability(p))
+        return -sum_within_rows(t * log_p)
+
+    def backward(self, prediction: Data, target: Data, /) -> Array:
+        """dL/dp = −t / p / N, for N rows.
+
+        Taken on through the softmax, with each row of t summing to 1, dL/dz = (p − t) / N.
+        """
+        p, t = as_pair(prediction, target, self)
+        rows = p.size // p.shape[-1]
+        if self.from_logits:
+            z = p
+            return (softmax(z) - t) / rows
+        check_probabilities(p, rows_sum_to_one=True)
+        return -t / clip_probability(p) / rows
+
+    def prepare_target(self, target: Data, shape: tuple[int, int], dtype: DType, /) -> Any:
+        return class_target(target, shape, dtype)
+
+    built_in = BuiltIn(settings=("from_logits",))

@@ -1,0 +1,1 @@
+"""Optimizers beyond SGD, in the same style as `tinynet.backprop`."""

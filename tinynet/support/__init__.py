@@ -1,1 +1,0 @@
-"""Checks and bookkeeping that keep `tinynet.backprop` down to its mathematics."""

@@ -1,0 +1,61 @@
+"""A loss in which some rows count for more than others."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from tinynet.backprop.losses import Loss
+from tinynet.data import Array
+from tinynet.structure.built_ins import is_original
+
+
+class WeightedLoss:
+    """The mean over the rows of weight · that row's loss. `weights` is (rows, 1), or None for 1s.
+
+    The loss gets copies of its arguments, as a user's may write into them.
+    """
+
+    def __init__(self, loss: Loss, weights: Array | None) -> None:
+        self.loss, self.weights = loss, weights
+
+    def forward(self, prediction: Array, target: Array) -> float:
+        if has_terms(self.loss):
+            return float(row_losses(self.loss, prediction, target, self.weights).mean())
+        if self.weights is None:
+            return float(self.loss.forward(prediction.copy(), target.copy()))
+        # This loss gives only a mean, so take it over each group of rows with one weight.
+        order = self.weights[:, 0].argsort(kind="stable")
+        weights, p, t = self.weights[order, 0], prediction[order], target[order]
+        edges = [0, *(np.flatnonzero(np.diff(weights)) + 1).tolist(), len(weights)]
+        total = 0.0
+        for start, stop in pairwise(edges):
+            if weight := weights.item(start):
+                mean = float(self.loss.forward(p[start:stop], t[start:stop]))
+                total += weight * mean * (stop - start)
+        return total / len(weights)
+
+    def backward(self, prediction: Array, target: Array) -> Array:
+        """Row n's gradient comes from row n's loss alone, so it takes that row's weight."""
+        grad = self.loss.backward(prediction.copy(), target.copy())
+        if self.weights is None or grad is None:
+            return grad
+        largest = np.finfo(prediction.dtype).max  # a saturated output's −1 / p is near it already
+        return np.asarray(grad * self.weights).clip(-largest, largest)
+
+
+def has_terms(loss: Loss) -> bool:
+    """Is this loss's `forward` the mean of its `terms`, so that rows can be scored apart?"""
+    return is_original(loss, "forward")
+
+
+def row_losses(loss: Loss, prediction: Array, target: Array, weights: Array | None) -> Array:
+    """Each row's weighted loss, as (rows,)."""
+    losses = np.asarray(loss.terms(prediction, target))
+    losses = losses.reshape(len(prediction), -1)
+    columns = losses.shape[1]
+    losses = (
+        losses[:, 0] if columns == 1 else losses.dot(np.full(columns, 1 / columns, losses.dtype))
+    )
+    if weights is None:
+        return losses
+    return np.where(weights[:, 0] > 0, losses * weights[:, 0], 0)  # 0 · inf would be NaN
