@@ -22,7 +22,7 @@ def run(tmp_path):
 
 
 def test_xor(run):
-    assert run("xor") == {"gradients ok": True, "right": 4}
+    assert run("xor") == {"right": 4, "failures": []}
     models = [tn.mlp([2, 8, 1], output=tn.Sigmoid, rng=seed) for seed in range(100)]
     for model in models:
         xor.train(model)

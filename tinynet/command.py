@@ -4,6 +4,7 @@ import argparse
 import importlib
 import runpy
 import sys
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -40,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     demo = commands.add_parser(
         "demo",
-        help="run an experiment and save its picture",
+        help="run an experiment and save its picture; exit 1 if it fails",
         epilog="demos:\n" + table([("", *row) for row in DEMOS.items()]),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -74,9 +75,17 @@ def main(argv: Sequence[str] | None = None) -> int:
 def run_demo(name: str, folder: Path) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     picture = folder / f"{name}.png"
-    importlib.import_module(f"tinynet.demos.{name}").run(picture)
-    print(f"\nSaved {picture.resolve()}")
-    return 0
+    try:
+        failures = importlib.import_module(f"tinynet.demos.{name}").run(picture).get("failures")
+        print(f"\nSaved {picture.resolve()}")
+    except OSError:
+        raise  # about the folder, not the network
+    except Exception as error:  # most likely from a formula that the reader has edited
+        traceback.print_exc()
+        failures = [f"it stopped with the {type(error).__name__} above"]
+    if failures:
+        print(f"\nThe demo FAILED: {', and '.join(failures)}.", file=sys.stderr)
+    return 1 if failures else 0
 
 
 def run_gradcheck(target: str | None, inputs: int | None) -> int:

@@ -29,13 +29,19 @@ def run(picture: Path) -> dict[str, Any]:
     for (x1, x2), target, output in zip(x, y, outputs):
         print(f"{x1:2.0f}  {x2:2.0f}  {target:6}  {output:.4f}")
     right = int((outputs.round() == y).sum())
-    print(
-        f"\n{right} of 4 right. No straight line splits these points; the hidden layer bends one."
-    )
+    print(f"\n{right} of 4 right.")
+
+    failures = []
+    if not report.ok:
+        failures.append("the gradient check did not pass")
+    if right < 4:
+        failures.append("XOR was not learned")
+    else:
+        print("No straight line splits these points; the hidden layer bends one.")
 
     figure, (left, beside) = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
-    plot.loss_curves(history, ax=left).set_title("A 2-8-1 network learns XOR")
+    plot.loss_curves(history, ax=left).set_title("A 2-8-1 network, training on XOR")
     plot.decision_regions(model, x, y, ax=beside).set_title("Its decision regions")
     figure.savefig(picture)
     plt.close(figure)
-    return {"gradients ok": report.ok, "right": right}
+    return {"right": right, "failures": failures}
