@@ -21,6 +21,8 @@ from tinynet.layers.rectifiers import LeakyReLU, ReLU
 from tinynet.layers.softmax import CrossEntropy, Softmax
 from tinynet.layers.standardize import Standardize
 from tinynet.optimizers.adam import Adam
+from tinynet.optimizers.lbfgs import LBFGS
+from tinynet.optimizers.levenberg_marquardt import LevenbergMarquardt
 from tinynet.training.fitting import fit, fit_stream
 from tinynet.training.history import History
 
@@ -29,10 +31,10 @@ __all__ = [  # noqa: RUF022
     "Layer", "Parameter", "Dense", "Sigmoid", "Tanh", "ReLU", "LeakyReLU", "Softmax",
     "Dropout", "BatchNorm", "Standardize", "Sequential", "Concat", "mlp",
     "Loss", "BCE", "CrossEntropy", "MSE",
-    "Optimizer", "SGD", "Adam",
+    "Optimizer", "SGD", "Adam", "LBFGS", "LevenbergMarquardt",
     "fit", "fit_stream", "fit_many", "History",
     "gradcheck",
-    "explain", "diagnose", "save", "load",
+    "explain", "diagnose", "jacobian", "save", "load",
 ]  # fmt: skip
 
 # The rest load on first use, so that `import tinynet` is quick and needs NumPy alone.
@@ -45,6 +47,7 @@ if TYPE_CHECKING:
     from tinynet.checking.checker import gradcheck
     from tinynet.inspection.diagnosis import diagnose
     from tinynet.inspection.explanation import explain
+    from tinynet.inspection.jacobian import jacobian
     from tinynet.saving.storage import load, save
     from tinynet.training.many import fit_many
 else:  # hidden from type checkers, which would take any misspelled name for one of these
@@ -54,6 +57,7 @@ else:  # hidden from type checkers, which would take any misspelled name for one
         "gradcheck": "checking.checker",
         "explain": "inspection.explanation",
         "diagnose": "inspection.diagnosis",
+        "jacobian": "inspection.jacobian",
         "save": "saving.storage",
         "load": "saving.storage",
     }

@@ -61,7 +61,11 @@ class Run:
         """Each call of `batches` gives one epoch's."""
         bar = Progress(count(epochs, "epochs", least=0), progress)
         if isinstance(self.optimizer, FullBatchOptimizer):
-            passes = self._iterate(self.optimizer.iterations(self.model, self.loss, self.data))
+            loss = WeightedLoss(self.loss, self.data.weights)
+            options = {"input_grad": False} if takes_input_grad(self.model) else {}
+            passes = self._iterate(
+                self.optimizer.iterations(self.model, loss, self.data, **options)
+            )
         else:
             passes = self._take_steps(batches)
         remember_names(self.model, self.data)

@@ -1,0 +1,85 @@
+"""What L-BFGS sees of a model: a loss and its gradient at any weights that it cares to try."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tinynet.backprop.layer import Layer
+from tinynet.data import Array, Examples, NotFiniteError
+from tinynet.layers.batch_norm import BatchNorm
+from tinynet.optimizers.full_batch import (
+    FullBatchOptimizer,
+    Point,
+    TrainingLoss,
+    read_grads,
+    read_values,
+    write_values,
+)
+from tinynet.optimizers.watching import may_remember
+from tinynet.structure import Snapshot, layers_in
+
+
+class Objective:
+    """L and its gradient at any weights, by the passes of an ordinary training step."""
+
+    def __init__(
+        self,
+        optimizer: FullBatchOptimizer,
+        model: Layer,
+        loss: TrainingLoss,
+        data: Examples,
+        options: Any,
+    ) -> None:
+        self.optimizer, self.model, self.loss, self.options = optimizer, model, loss, options
+        self.x, self.target, _ = data.take()
+        self.stateful = [layer for _, layer in layers_in(model) if may_remember(layer)]
+        self.accepted: Point | None = None
+
+    def measure(self) -> Point:
+        """The point where the model is now."""
+        weights = read_values(self.optimizer.parameters)
+        known = self.accepted
+        # The last search found this gradient, unless on_epoch has since changed the weights or
+        # anything else that the loss depends on. A forward pass is enough to tell.
+        unmoved = known and np.array_equal(weights, known.weights)
+        if known and unmoved and self.attempt(weights, -math.inf) == known.loss:
+            return known
+        found = self.attempt(weights, math.inf)
+        return found if isinstance(found, Point) else Point(weights, math.nan, weights)
+
+    def attempt(self, weights: Array, ceiling: float) -> Point | float:
+        """The Point there if its loss is below `ceiling`; else the loss, with no backward pass."""
+        parameters = self.optimizer.parameters
+        write_values(parameters, weights)
+        weights = read_values(parameters)  # as rounded, if the model is float32
+        pull = self.optimizer.decay_per_weight() * weights  # the penalty's gradient
+        try:
+            with Snapshot(*self.stateful, values=False, gradients=False):  # a trial leaves no mark
+                prediction, cache = self.model.forward(self.x.copy())
+                loss = float(self.loss.forward(prediction, self.target) + pull.dot(weights) / 2)
+                if not -math.inf < loss < ceiling:
+                    return loss if math.isfinite(loss) else math.inf
+                grad = self.loss.backward(prediction, self.target)
+                self.model.backward(grad, cache, **self.options)
+        except (NotFiniteError, ArithmeticError):
+            return math.inf
+        gradient = read_grads(parameters) + pull
+        return Point(weights, loss, gradient) if np.isfinite(gradient).all() else math.inf
+
+    def accept(self, point: Point) -> None:
+        """Move there, and let layers with running statistics see the data once."""
+        self.accepted = point
+        if not self.stateful:
+            return
+        write_values(self.optimizer.parameters, point.weights)
+        norms = [(one, one.momentum) for one in self.stateful if isinstance(one, BatchNorm)]
+        try:
+            for norm, _ in norms:
+                norm.momentum = 1.0  # this batch is all the data, so an average would only lag
+            self.model.forward(self.x.copy())
+        finally:
+            for norm, momentum in norms:
+                norm.momentum = momentum
