@@ -1,6 +1,7 @@
-"""Redraw the pictures in docs/pictures. The speed chart is the benchmarks' to draw."""
+"""Redraw the pictures in docs/pictures, or those named. The benchmarks draw their own charts."""
 
 import copy
+import sys
 from pathlib import Path
 
 from matplotlib import pyplot as plt
@@ -17,7 +18,8 @@ def worked_example():
     model = tn.mlp([2, 2, 2], activation=tn.Sigmoid, output=tn.Sigmoid)
     model[0].weight.value, model[0].bias.value = [[0.15, 0.25], [0.20, 0.30]], [0.35, 0.35]
     model[2].weight.value, model[2].bias.value = [[0.40, 0.50], [0.45, 0.55]], [0.60, 0.60]
-    plot.network(model).figure.savefig(FOLDER / "worked.png")
+    ax = plot.backprop(model, [[0.05, 0.10]], [[0.01, 0.99]], loss=tn.MSE())
+    ax.figure.savefig(FOLDER / "worked.png", dpi=170)
 
 
 def spirals():
@@ -44,7 +46,10 @@ def spirals():
     figure.savefig(FOLDER / "spirals.png")
 
 
-for name in DEMOS:
-    run_demo(name, FOLDER)
-worked_example()
-spirals()
+OTHERS = {"worked": worked_example, "spirals": spirals}
+
+for name in sys.argv[1:] or [*DEMOS, *OTHERS]:
+    if name in OTHERS:
+        OTHERS[name]()
+    else:
+        run_demo(name, FOLDER)

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from matplotlib.colors import to_hex
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
 from tinynet.data import Data
 from tinynet.inspection.tracing import Trace
+from tinynet.plot.models import check_drawable, check_finite
 from tinynet.plot.style import MARKERS, axes, colour, legend
 from tinynet.training.history import History
 
@@ -19,19 +21,20 @@ def loss_curves(
 ) -> Any:
     """The loss of each epoch, for one History or several. Validation is dashed."""
     ax = axes(ax, "epoch", "loss")
+    first = _curves_so_far(ax)
     if isinstance(histories, list):
-        histories = {f"model {index}": history for index, history in enumerate(histories)}
+        histories = {f"model {index}": history for index, history in enumerate(histories, first)}
     named = histories if isinstance(histories, Mapping) else {"": histories}
-    lines = []
-    for index, (name, history) in enumerate(named.items()):
-        curves = [(history.loss, "-", str(name) or "training")]
+    for index, (name, history) in enumerate(named.items(), first):
+        name = str(name) or (f"model {index}" if index else "")
+        curves = [(history.loss, "-", name or "training")]
         if history.val_loss:
             curves.append((history.val_loss, "--", f"{name} validation".strip()))
         for losses, style, text in curves:
             marker = "o" if len(losses) <= 30 else ""
             epochs = np.arange(1, len(losses) + 1)
-            lines += ax.plot(epochs, losses, style + marker, ms=3, color=colour(index), label=text)
-    values = np.concatenate([line.get_ydata() for line in lines])
+            ax.plot(epochs, losses, style + marker, ms=3, color=colour(index), label=text)
+    values = np.concatenate([line.get_ydata() for line in ax.lines])
     values = values[np.isfinite(values)]
     if values.size and 0 < 10 * values.min() < values.max():
         ax.set_yscale("log")
@@ -42,28 +45,40 @@ def loss_curves(
         ax.yaxis.set_minor_formatter("")
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter("{x:,.0f}")
-    if len(lines) > 1 or named is histories:
-        legend(ax, lines)
+    if len(ax.lines) > 1 or named is histories:
+        legend(ax, ax.lines)
     return ax
 
 
 def gradient_norms(
     models: Layer | Mapping[str, Layer], x: Data, y: Data, *, loss: Loss, ax: Any = None
 ) -> Any:
-    """The norm of each layer's parameter gradients, for one model or several by name."""
+    """The norm of each layer's parameter gradients, for one model or several by name.
+
+    The layers run from last to first, as the gradient does, so one that fades slopes down.
+    """
     named = models if isinstance(models, Mapping) else {"": models}
-    runs = [Trace(model, x, y, loss) for model in named.values()]
-    ax = axes(ax, "layer with parameters (1 is nearest the input)", "gradient norm (log scale)")
-    lines = []
-    for index, (name, run) in enumerate(zip(named, runs)):
-        norms = [visit.gradient_norm for visit in run.layers if visit.grads]
-        style = MARKERS[index % len(MARKERS)] + "-"
-        lines += ax.plot(range(1, len(norms) + 1), norms, style, color=colour(index), label=name)
-    if any(np.any(np.asarray(line.get_ydata()) > 0) for line in lines):
-        ax.set_yscale("log")
-    else:
-        ax.set_ylabel("gradient norm")
+    curves = {name: _norms(model, x, y, loss) for name, model in named.items()}
+    ax = axes(ax, "layer with parameters, from the output back to the input", "gradient norm")
+    for index, (name, norms) in enumerate(curves.items(), _curves_so_far(ax)):
+        style, text = MARKERS[index % len(MARKERS)] + "-", str(name) or f"model {index}"
+        ax.plot(range(1, len(norms) + 1), norms, style, color=colour(index), label=text)
+    if any(np.any(np.asarray(line.get_ydata()) > 0) for line in ax.lines):
+        ax.set(yscale="log", ylabel="gradient norm (log scale)")
+    ax.xaxis.set_inverted(True)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    if named is models:
-        legend(ax, lines)
+    if len(ax.lines) > 1 or named is models:
+        legend(ax, ax.lines)
     return ax
+
+
+def _norms(model: Layer, x: Data, y: Data, loss: Loss) -> list[float]:
+    check_drawable(model)
+    norms = [visit.gradient_norm for visit in Trace(model, x, y, loss).layers if visit.grads]
+    check_finite(norms, "gradient")
+    return norms
+
+
+def _curves_so_far(ax: Any) -> int:
+    """So that a second call on the same axes goes on to new colours."""
+    return len({to_hex(line.get_color()) for line in ax.lines})

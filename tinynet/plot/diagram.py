@@ -9,8 +9,9 @@ from matplotlib.lines import Line2D
 from tinynet.backprop.dense import Dense
 from tinynet.backprop.layer import Layer
 from tinynet.data import Array
-from tinynet.plot.style import COLOURS, axes, legend
-from tinynet.structure import chain, label, layers_in
+from tinynet.plot.models import dense_layers
+from tinynet.plot.style import COLOURS, blank_axes, ink, legend
+from tinynet.structure import chain
 
 MOST_UNITS = 8  # drawn per layer
 MOST_NUMBERS = 8  # a layer with more weights than this shows their size by line width alone
@@ -18,30 +19,26 @@ MOST_NUMBERS = 8  # a layer with more weights than this shows their size by line
 
 def network(model: Layer, *, ax: Any = None) -> Any:
     """Units as circles that hold their biases; weights as lines whose width is their size."""
-    dense: list[Dense] = []
+    dense = dense_layers(model)
     captions = [["input"]]
-    for position, layer in chain(model):
+    for _, layer in chain(model):
         if isinstance(layer, Dense):
-            dense.append(layer)
             captions.append([])
-        elif any(isinstance(part, Dense) for _, part in layers_in(layer)):
-            raise ValueError(f"network draws plain chains, but {label(layer, position)} branches")
         captions[-1].append(type(layer).__name__)
     shapes = [layer.weight.value.shape for layer in dense]
-    if not dense or any(a[1] != b[0] for a, b in zip(shapes, shapes[1:])):  # noqa: RUF007
-        raise ValueError("network draws a chain of Dense layers, each fed by the one before")
     widths = [shapes[0][0], *(shape[1] for shape in shapes)]
     heights = [(min(w, MOST_UNITS) - 1) / 2 - np.arange(min(w, MOST_UNITS)) for w in widths]
-    ax = axes(ax, "", "")
+    ax = blank_axes(ax)
     largest = max(np.abs(layer.weight.value).max() for layer in dense) or 1
     for column, layer in enumerate(dense):
         weights = layer.weight.value[:MOST_UNITS, :MOST_UNITS]
         _draw_weights(ax, column, heights[column], heights[column + 1], weights, largest)
 
     size = min(34, 200 / max(map(len, heights)))
+    circle: Any = {"markerfacecolor": ax.get_facecolor(), "markeredgecolor": ink()}
     names = model.input_names or [f"x{number + 1}" for number in range(MOST_UNITS)]
     for column, ys in enumerate(heights):
-        ax.plot([column] * len(ys), ys, "o", ms=size, mfc="white", mec="black", clip_on=False)
+        ax.plot([column] * len(ys), ys, "o", ms=size, clip_on=False, **circle)
         if widths[column] > MOST_UNITS:
             captions[column].append(f"{MOST_UNITS} of {widths[column]}")
         if column and (bias := dense[column - 1].bias):
@@ -51,18 +48,14 @@ def network(model: Layer, *, ax: Any = None) -> Any:
         beside = {"xytext": (-size / 2 - 4, 0), "textcoords": "offset points"}
         ax.annotate(name, (0, y), ha="right", va="center", parse_math=False, **beside)
     ax.set_xticks(range(len(widths)), map("\n".join, captions), parse_math=False)
-    ax.set_yticks([])
     ax.margins(0.12)
-    ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
     keys = [
         Line2D([], [], color=COLOURS[1], label="positive weight"),
         Line2D([], [], color=COLOURS[0], linestyle="--", label="negative weight"),
-        Line2D(
-            [], [], marker="o", linestyle="", mfc="white", mec="black", label="unit and its bias"
-        ),
+        Line2D([], [], marker="o", linestyle="", label="unit and its bias", **circle),
     ]
-    legend(ax, keys, below=True)
+    legend(ax, keys, below=max(map(len, captions)))
     return ax
 
 
@@ -83,5 +76,5 @@ def _draw_weights(
     if flat.size <= MOST_NUMBERS:
         for ((_, start), (_, end)), weight in zip(lines, flat):
             spot = column + 0.32, start + 0.32 * (end - start)  # clear of where lines cross
-            box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+            box = {"facecolor": ax.get_facecolor(), "edgecolor": "none", "pad": 1}
             ax.text(*spot, f"{weight:.2g}", ha="center", va="center", fontsize=9, bbox=box)

@@ -1,25 +1,38 @@
 """Pictures of data with two columns, and of what a model makes of that plane."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.animation import FuncAnimation
 from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 
 from tinynet.backprop.dense import Dense
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.sequential import Sequential
-from tinynet.data import FLOAT64, Array, Data, as_floats, as_numbers, column_names, count
-from tinynet.plot.style import COLOURS, MARKERS, axes, colour, legend
+from tinynet.data import (
+    FLOAT64,
+    Array,
+    Data,
+    as_floats,
+    as_numbers,
+    check_aligned,
+    column_names,
+    count,
+)
+from tinynet.plot.models import check_drawable, check_finite
+from tinynet.plot.style import COLOURS, MARKERS, axes, colour, ink, legend
 from tinynet.structure import chain
+
+MODEL = "_child: model"  # the label of a model's regions or surface, which legends leave out
 
 
 def points(x: Data, y: Data, *, ax: Any = None) -> Any:
     """Rows of two or three columns, with a colour and a marker for each class."""
-    table, labels, names = _read(x, y, widths=(2, 3))
+    table, target, names = _read(x, y, widths=(2, 3))
+    labels = _classes(target)
     ax = axes(ax, *names)
-    legend(ax, _scatter(ax, table, labels), below=True)
+    _scatter(ax, table, labels)
+    legend(ax, ax.collections, below=2)
     return ax
 
 
@@ -37,7 +50,8 @@ def decision_regions(
 
     A single output means class 1 above `threshold`: by default 0.5, or 0 for logits.
     """
-    table, labels, names = _read(x, y, model)
+    table, target, names = _read(x, y, model)
+    labels = _classes(target)
     across, up, outputs = _over_grid(model, table, resolution, margin=0.15)
     if threshold is None:
         threshold = 0.5
@@ -50,97 +64,117 @@ def decision_regions(
         return scores.argmax(axis=-1) if scores.shape[-1] > 1 else scores[..., 0] > threshold
 
     ax, classes = axes(ax, *names), max(outputs.shape[-1], 2)
+    _remove_earlier_picture(ax)
     tints = ListedColormap([colour(index) for index in range(classes)])
     shading = {"cmap": tints, "vmin": -0.5, "vmax": classes - 0.5, "alpha": 0.22}
-    ax.pcolormesh(across, up, classify(outputs), rasterized=True, **shading)
-    handles = _scatter(ax, table, labels)
+    ax.pcolormesh(across, up, classify(outputs), rasterized=True, label=MODEL, **shading)
+    _scatter(ax, table, labels)
     if mark_errors and (wrong := classify(model.predict(table)) != labels).any():
-        mark = {"marker": "x", "s": 14, "linewidths": 0.8, "color": "black"}
-        handles.append(ax.scatter(*table[wrong].T, label="misclassified", **mark))
+        mark = {"marker": "x", "s": 14, "linewidths": 0.8, "color": ink()}
+        ax.scatter(*table[wrong].T, label="misclassified", **mark)
     ax.set(xlim=(across.min(), across.max()), ylim=(up.min(), up.max()))
-    legend(ax, handles, below=True)
+    legend(ax, ax.collections, below=2)
     return ax
 
 
 def surface(model: Layer, x: Data, y: Data, *, ax: Any = None, output: int = 0) -> Any:
     """One of the model's outputs as a height over the plane, with the targets as points."""
-    table, target, names = _read(x, y, model, classes=False)
+    table, target, names = _read(x, y, model)
     across, up, outputs = _over_grid(model, table, 50, margin=0.05)
+    if not -outputs.shape[-1] <= output < outputs.shape[-1]:
+        raise ValueError(f"output is {output}, but the model's are 0 to {outputs.shape[-1] - 1}")
     if target.shape[1] < outputs.shape[-1]:  # class indices
         target = target == np.arange(outputs.shape[-1])
     ax = axes(ax, *names, "output")
+    _remove_earlier_picture(ax)
     ax.computed_zorder = False  # matplotlib would hide the points behind the surface
     shades = LinearSegmentedColormap.from_list("", [COLOURS[0], "#A0A0A0", COLOURS[1]])
     heights, target = outputs[..., output], target[:, output]
     low, high = min(heights.min(), target.min()), max(heights.max(), target.max())
-    ax.plot_surface(across, up, heights, cmap=shades, vmin=low, vmax=high, antialiased=False)
-    dots = ax.scatter(*table.T, target, color="black", s=_size(table) / 2, depthshade=False)
+    look = {"cmap": shades, "vmin": low, "vmax": high, "antialiased": False}
+    ax.plot_surface(across, up, heights, label=MODEL, **look)
+    dots = ax.scatter(*table.T, target, color=ink(), s=_size(table) / 2, depthshade=False)
     dots.set_label("targets")
     ax.view_init(elev=28, azim=-65)
     ax.set_box_aspect(None, zoom=0.88)
     ax.locator_params(nbins=4)
-    legend(ax, [dots], below=True)
+    legend(ax, [dots], below=2)
     return ax
 
 
 def hidden_space(model: Layer, x: Data, y: Data, *, ax: Any = None) -> Any:
-    """The data as the last Dense layer sees it, and in two dimensions the line that it draws.
+    """The data as the last Dense layer sees it, over the regions that it divides them into.
 
-    More than two hidden units are shown along their two directions of greatest variance.
+    More than two hidden units are shown along two of the directions that this layer responds to.
+    With over three classes two may be too few, and then the regions are left out.
     """
+    check_drawable(model)
+    check_aligned(x=x, y=y)
     layers = [layer for _, layer in chain(model)]
     last = max((i for i, layer in enumerate(layers) if isinstance(layer, Dense)), default=0)
     if not last or len(layers[last].weight.value) < 2:
         raise ValueError("the model needs two or more hidden units before its last Dense layer")
-    body = Sequential(*layers[:last])
-    body.input_names = model.input_names
-    hidden, names = body.predict(x), ["hidden unit 1", "hidden unit 2"]
-    if hidden.shape[1] > 2:
-        hidden = hidden - hidden.mean(axis=0)
-        hidden = hidden @ np.linalg.eigh(hidden.T @ hidden)[1][:, :-3:-1]
-        ax = points(hidden, y, ax=ax)
-        names = [f"hidden units, principal direction {number}" for number in (1, 2)]
+    hidden, weight = Sequential(*layers[:last]).predict(x), layers[last].weight.value
+    check_finite(hidden, "hidden layer")
+    head = Sequential(*layers[last:])
+    if len(weight) == 2:
+        return axes(decision_regions(head, hidden, y, ax=ax), "hidden unit 1", "hidden unit 2")
+
+    centre = hidden.mean(axis=0)
+    plane = _telling_plane(hidden - centre, weight)
+    flat = (hidden - centre) @ plane
+    lift = Dense(2, len(weight), init="zeros", dtype=weight.dtype)  # back to the hidden units
+    lift.weight.value, lift.bias.value = plane.T, centre
+    on_plane = Sequential(lift, head)
+    if np.array_equal(on_plane.predict(flat).argmax(axis=1), head.predict(hidden).argmax(axis=1)):
+        ax = decision_regions(on_plane, flat, y, ax=ax)
     else:
-        ax = decision_regions(Sequential(*layers[last:]), hidden, y, ax=ax)
-    return axes(ax, *names)
+        ax = points(flat, _targets(y, len(flat), model), ax=ax)
+    return axes(ax, "hidden units, direction 1", "hidden units, direction 2")
 
 
-def animation(
-    models: Mapping[int, Layer], x: Data, y: Data, *, ax: Any = None, fps: float = 8
-) -> FuncAnimation:
-    """The decision regions as they were learned, from copies of the model by epoch.
-
-    Gather them in `on_epoch` with copy.deepcopy, then call .save("learning.gif") on the result.
-    """
-    if not models:
-        raise ValueError("models is empty: give a copy of the model for each epoch to show")
-    ax = axes(ax, "", "")
-
-    def draw(epoch: int) -> Any:
-        ax.clear()
-        decision_regions(models[epoch], x, y, ax=ax, resolution=200).set_title(f"epoch {epoch}")
-
-    draw(next(iter(models)))
-    return FuncAnimation(ax.figure, draw, frames=list(models), interval=1000 / fps)
+def _telling_plane(hidden: Array, weight: Array) -> Array:
+    """Two directions, as columns: first those that decide the class, each kind by its variance."""
+    if weight.shape[1] > 1:
+        weight = weight - weight.mean(axis=1, keepdims=True)  # only differences of scores count
+    basis, rank = np.linalg.svd(weight)[0], np.linalg.matrix_rank(weight, rtol=1e-5)
+    directions = []
+    for part in (basis[:, :rank], basis[:, rank:]):
+        along = hidden @ part
+        directions.append(part @ np.linalg.eigh(along.T @ along)[1][:, ::-1])
+    return np.hstack(directions)[:, :2]
 
 
 def _read(
-    x: Data, y: Data, model: Layer | None = None, widths: Sequence[int] = (2,), classes: bool = True
+    x: Data, y: Data, model: Layer | None = None, widths: Sequence[int] = (2,)
 ) -> tuple[Array, Array, Sequence[str]]:
-    """The points, their class indices (or targets), and the names of the axes."""
+    """The points, their targets, and the names of the axes."""
+    check_aligned(x=x, y=y)
+    if model is not None:
+        check_drawable(model)
     names = (None if model is None else model.input_names) or column_names(x)
     table = as_floats(np.atleast_2d(as_numbers(x, "x", names)), FLOAT64, "x", names)
     if table.shape[1] not in widths or not len(table):
         raise ValueError(f"x has shape {table.shape}, but this picture needs (rows, 2)")
-    target = as_floats(np.atleast_1d(as_numbers(y, "y")), FLOAT64, "y")
-    if len(target) != len(table):
-        raise ValueError(f"y has shape {target.shape}, but x has {len(table)} rows")
-    target = target.reshape(len(table), -1)
-    if classes:
-        target = target.argmax(axis=1) if target.shape[1] > 1 else target[:, 0]
-        if (target < 0).any() or (target % 1).any():
-            raise ValueError(f"y holds {np.unique(target)[:6]}, but classes are 0, 1, 2 and so on")
-    return table, target, names or [f"x{column + 1}" for column in range(table.shape[1])]
+    labels = names or [f"x{column + 1}" for column in range(table.shape[1])]
+    return table, _targets(y, len(table), model), labels
+
+
+def _targets(y: Data, rows: int, model: Layer | None) -> Array:
+    """As (rows, columns), with named columns in the order of the model's outputs."""
+    known = None if model is None else model.output_names
+    order = known if set(known or ()) == set(column_names(y, "y") or ()) else None
+    target = as_floats(np.atleast_1d(as_numbers(y, "y", order)), FLOAT64, "y")
+    if len(target) != rows:
+        raise ValueError(f"y has shape {target.shape}, but x has {rows} rows")
+    return target.reshape(rows, -1)
+
+
+def _classes(target: Array) -> Array:
+    labels = target.argmax(axis=1) if target.shape[1] > 1 else target[:, 0]
+    if (labels < 0).any() or (labels % 1).any():
+        raise ValueError(f"y holds {np.unique(labels)[:6]}, but classes are 0, 1, 2 and so on")
+    return labels
 
 
 def _over_grid(
@@ -152,22 +186,28 @@ def _over_grid(
     )
     across, up = np.meshgrid(*ticks.T)
     outputs = model.predict(np.column_stack([across.ravel(), up.ravel()]))
+    check_finite(outputs, "output")
     return across, up, outputs.reshape(resolution, resolution, -1)
 
 
-def _scatter(ax: Any, table: Array, labels: Array) -> list[Any]:
-    return [
+def _remove_earlier_picture(ax: Any) -> None:
+    """Two models' colours would mix, so the later takes the place of the earlier and its points."""
+    if any(drawn.get_label() == MODEL for drawn in ax.collections):
+        for drawn in list(ax.collections):
+            drawn.remove()
+
+
+def _scatter(ax: Any, table: Array, labels: Array) -> None:
+    for index in np.unique(labels).astype(int):
         ax.scatter(
             *table[labels == index].T,
             s=_size(table),
             color=colour(index),
             marker=MARKERS[index % len(MARKERS)],
-            edgecolors="white",
+            edgecolors=ax.get_facecolor(),
             linewidths=_size(table) / 100,
             label=f"class {index}",
         )
-        for index in np.unique(labels).astype(int)
-    ]
 
 
 def _size(table: Array) -> float:

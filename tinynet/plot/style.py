@@ -1,24 +1,36 @@
-"""The one look that every picture shares."""
+"""The one look that every picture shares. Text and outlines follow matplotlib's current style."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from matplotlib import pyplot as plt
+from matplotlib.colors import hsv_to_rgb, to_hex
 
-# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
-COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000")
+# The first seven are Okabe and Ito's, which stay distinct under the common kinds of colour
+# blindness. All ten show on white and on black.
+COLOURS = (
+    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442"),
+    *("#7F7F7F", "#8A4FD0", "#8C5A2B"),
+)
 MARKERS = "o^sDvP*X<>"
 
 
 def colour(index: int) -> str:
-    return COLOURS[index % len(COLOURS)]
+    if index < len(COLOURS):
+        return COLOURS[index]
+    return to_hex(tuple(hsv_to_rgb((index * 0.618034 % 1, 0.7, 0.85))))  # hues that never repeat
 
 
-def axes(ax: Any, *labels: str) -> Any:
-    """`ax` or new axes, with these two or three axis labels as plain text."""
+def ink() -> Any:
+    """Black, or white in a dark style."""
+    return plt.rcParams["text.color"]
+
+
+def axes(ax: Any, *labels: str, size: tuple[float, float] = (5.5, 4.4)) -> Any:
+    """`ax`, or new axes of `size` inches, with these two or three axis labels as plain text."""
     solid = len(labels) == 3
     if ax is None:
-        figure = plt.figure(figsize=(5.5, 4.4), layout="constrained")
+        figure = plt.figure(figsize=size, layout="constrained")
         ax = figure.add_subplot(projection="3d" if solid else None)
     if solid != (ax.name == "3d"):
         raise ValueError(f'ax must {"" if solid else "not "}be made with projection="3d"')
@@ -29,12 +41,27 @@ def axes(ax: Any, *labels: str) -> Any:
     return ax
 
 
-def legend(ax: Any, handles: Sequence[Any], below: bool = False) -> None:
-    """Labels stay plain text, even those that hold $ or start with an underscore."""
-    drop = -0.03 if ax.name == "3d" else -0.15
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, drop), "ncols": 4} if below else {}
-    box = ax.legend(
-        handles, ["?"] * len(handles), frameon=False, fontsize="small", columnspacing=1, **place
-    )
-    for text, handle in zip(box.get_texts(), handles):
-        text.set(text=handle.get_label(), parse_math=False)
+def blank_axes(ax: Any, size: tuple[float, float] = (5.5, 4.4)) -> Any:
+    """Axes for a diagram, emptied of all but their title, since two diagrams cannot share them."""
+    ax = axes(ax, "", "", size=size)
+    title = ax.get_title()
+    ax.clear()
+    ax.set(title=title, xticks=[], yticks=[], frame_on=False)
+    return ax
+
+
+def legend(ax: Any, artists: Iterable[Any], below: int | None = None) -> None:
+    """One entry for each label, as plain text even if it holds $ or starts with an underscore.
+
+    It goes inside the axes, or else under the `below` lines of text that are beneath them.
+    """
+    entries = {artist.get_label(): artist for artist in artists}
+    entries = {text: entry for text, entry in entries.items() if not text.startswith("_child")}
+    look: dict[str, Any] = {"frameon": False, "fontsize": "small", "columnspacing": 1}
+    if below is not None:
+        drop = 1 if ax.name == "3d" else 1 + 1.6 * below  # in font sizes
+        look |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": drop}
+        look["ncols"] = 4
+    box = ax.legend(list(entries.values()), ["?"] * len(entries), **look)
+    for text, label in zip(box.get_texts(), entries):
+        text.set(text=label, parse_math=False)
