@@ -6,11 +6,13 @@ dL/dx = grad · dy/dx. All three arrays are (rows, features).
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
 from tinynet.backprop.layer import Layer
 from tinynet.checks import as_batch, as_gradient
-from tinynet.data import Array, Data
+from tinynet.data import Array, Data, DType
 from tinynet.structure import BuiltIn
 
 
@@ -26,8 +28,14 @@ def clip_probability(p: Array) -> Array:
     At exactly 0 or 1, its logarithm is infinite and the slope p · (1 − p) is zero, so a
     confidently wrong answer could never be corrected.
     """
-    floats = np.finfo(p.dtype)
-    return p.clip(1000 * floats.tiny, 1 - floats.epsneg)  # with room for 1 / p not to overflow
+    return p.clip(*probability_limits(p.dtype))
+
+
+@cache
+def probability_limits(dtype: DType) -> tuple[Array, Array]:
+    """Just above 0, with room for 1 / p not to overflow; and the last number below 1."""
+    floats = np.finfo(dtype)
+    return np.array(1000 * floats.tiny), np.array(1 - floats.epsneg)
 
 
 class Sigmoid(Layer):

@@ -63,7 +63,7 @@ class SGD(Optimizer):
         self.velocities = [np.zeros_like(parameter.value) for parameter in self.parameters]
 
     def step(self) -> None:
-        lr = self.lr
+        lr = np.array(self.lr, self.parameters[0].value.dtype)  # converted once, not at each use
         for parameter, velocity in zip(self.parameters, self.velocities):
             value, grad = parameter.value, parameter.grad
             if self.weight_decay:  # as if the loss had a term ½ · weight_decay · value²

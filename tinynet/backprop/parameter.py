@@ -39,11 +39,8 @@ class Parameter:
     @grad.setter
     def grad(self, new: Any) -> None:
         old = self._grad
-        is_own_array = type(new) is np.ndarray and new.base is None  # and so needs no copy
-        if is_own_array and new.shape == old.shape and new.dtype == old.dtype:
-            self._grad = new
-        else:
-            self._grad = fitted_to(self, new, "grad")
+        fits = type(new) is np.ndarray and new.shape == old.shape and new.dtype is old.dtype
+        self._grad = new if fits and new.base is None else fitted_to(self, new, "grad")
 
     def __repr__(self) -> str:
         numbers = np.array2string(self._value, separator=", ", prefix="Parameter(")

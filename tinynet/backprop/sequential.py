@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tinynet.backprop.layer import Layer
-from tinynet.checks import as_batch, as_output, check_cache, check_result, predict_with
+from tinynet.checks import as_batch, as_output, check_cache, check_result, predict_with, predict_within
 from tinynet.data import Array, Data
 from tinynet.structure import BuiltIn, check_layers, name_position, select, summary
 
@@ -53,7 +53,7 @@ class Sequential(Layer):
         x = as_batch(x, self)
         try:
             for layer in self._layers:
-                x = layer.predict(x)
+                x = predict_within(layer, x)  # layer.predict(x)
         except ValueError as error:
             name_position(error, self)
             raise

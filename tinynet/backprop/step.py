@@ -11,17 +11,20 @@ from tinynet.data import Array
 
 
 def step(
-    model: Layer, loss: Loss, optimizer: Optimizer, x: Array, target: Array, **options: Any
+    model: Layer, loss: Loss, optimizer: Optimizer, x: Array, target: Array, input_grad: bool = True
 ) -> Array:
     """Find every gradient, then move every parameter against its own. Returns the prediction."""
-    prediction = backpropagate(model, loss, x, target, **options)
+    prediction = backpropagate(model, loss, x, target, input_grad)
     optimizer.step()
     return prediction
 
 
-def backpropagate(model: Layer, loss: Loss, x: Array, target: Array, **options: Any) -> Array:
-    """Fill in each parameter's `.grad`. The one option is input_grad=False: see Dense.backward."""
+def backpropagate(model: Any, loss: Loss, x: Array, target: Array, input_grad: bool = True) -> Array:
+    """Fill in each parameter's `.grad`, and return the prediction."""
     prediction, cache = model.forward(x)  # down through the layers
     grad = loss.backward(prediction, target)  # how the loss changes with the prediction
-    model.backward(grad, cache, **options)  # back up through the layers
+    if input_grad:
+        model.backward(grad, cache)  # back up through the layers
+    else:
+        model.backward(grad, cache, input_grad=False)  # the same, but for dL/dx of the data itself
     return prediction

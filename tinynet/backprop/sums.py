@@ -1,12 +1,6 @@
 """Two sums, each written as a product with ones, which NumPy runs many times faster than `sum`."""
 
-from functools import lru_cache
-
-import numpy as np
-
-from tinynet.data import Array
-
-ones = lru_cache(maxsize=16)(np.ones)  # np.ones, remembering its last few results
+from tinynet.data import Array, ones  # np.ones, remembering its last few results
 
 
 def sum_over_rows(a: Array) -> Array:

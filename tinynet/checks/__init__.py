@@ -7,7 +7,7 @@ otherwise raises an error that says what to do. None keeps any state.
 from tinynet.checks.layers import as_batch, as_gradient, as_output, check_cache, check_result
 from tinynet.checks.losses import as_pair, check_probabilities, convert_arguments
 from tinynet.checks.parameters import as_parameter_list, fitted_to
-from tinynet.checks.predicting import pair_predict, predict_by_forward, predict_with
+from tinynet.checks.predicting import pair_predict, predict_by_forward, predict_with, predict_within
 
 __all__ = [
     "as_batch",
@@ -23,4 +23,5 @@ __all__ = [
     "pair_predict",
     "predict_by_forward",
     "predict_with",
+    "predict_within",
 ]

@@ -1,7 +1,7 @@
 """Check what goes into and comes out of a layer's `forward` and `backward`."""
 
 from collections.abc import Sized
-from math import isfinite, isnan
+from math import isfinite
 from typing import Any
 
 from numpy import array, ndarray, vdot
@@ -19,26 +19,23 @@ from tinynet.data import (
 from tinynet.structure import InputSpec, LayerError
 from tinynet.structure.inputs import width_error
 
-_FLOATS = {FLOAT32, FLOAT64}
+_FLOATS = (FLOAT32, FLOAT64)
 
 
 def as_batch(x: Data, layer: Any, weight: Array | None = None) -> Array:
     """`x` as (rows, columns) of floats. Given a weight, in its dtype and as wide as it is long.
 
-    NaN is refused. So is inf, except by an activation, for which it is a mask or a limit.
+    NaN and inf are refused. But an activation takes any float array, as -inf may be a mask.
     """
     if type(x) is ndarray and x.ndim == 2:
-        flat, dtype = x.ravel("K"), x.dtype
         if weight is not None:
-            if dtype == weight.dtype and x.shape[1] == len(weight) and isfinite(vdot(flat, flat)):
+            if x.dtype == weight.dtype and x.shape[1] == len(weight) and isfinite(vdot(x, x)):
                 return x
-        elif (spec := layer._spec) is not None:  # a container
-            if dtype == spec.input_dtype(x) and not spec.copies and isfinite(vdot(flat, flat)):
+        elif layer._spec is not None:  # a container
+            if layer._spec.first_layer_checks and x.dtype in _FLOATS:
                 return x
-        elif dtype in _FLOATS and len(flat) and layer._dtype is None:
-            largest = flat.item(flat.argmax())  # NaN, if there is one
-            if not isnan(largest):
-                return x
+        elif x.dtype in _FLOATS and layer._dtype is None:
+            return x
     try:
         return _converted(x, layer, weight)
     except NotFiniteError as error:
@@ -73,7 +70,7 @@ def as_gradient(grad: Data, layer: Any, cache: Any, weight: Array | None = None)
         if shape[1] != inputs:
             raise _cache_error(layer, cache, f", where its input has shape (rows, {inputs})")
         shape = shape[0], outputs
-    if type(grad) is ndarray and grad.shape == shape and grad.dtype == cache.dtype:
+    if type(grad) is ndarray and grad.shape == shape and grad.dtype is cache.dtype:
         return grad
     if grad is None:
         raise LayerError(
@@ -86,7 +83,7 @@ def as_gradient(grad: Data, layer: Any, cache: Any, weight: Array | None = None)
             f"has shape {shape}: give dL/doutput, with the cache from the same forward",
             layer,
         )
-    return given.astype(own_dtype(cache))
+    return given.astype(own_dtype(cache), copy=False)
 
 
 def check_result(result: Any, layer: Any) -> tuple[Array, Any]:
@@ -106,7 +103,8 @@ def check_cache(cache: Any, kind: type[Sized], length: int, layer: Any) -> None:
 
 def as_output(y: Array, container: Any) -> Array:
     """A copy in the model's dtype, so that changing it cannot spoil a cache or the input."""
-    return array(y, container._spec.dtype)
+    parameter = container._spec.parameter
+    return array(y, container._dtype if parameter is None else parameter._value.dtype)
 
 
 def _cache_error(layer: Any, cache: Any, expected: str = "") -> LayerError:

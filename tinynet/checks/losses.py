@@ -7,6 +7,7 @@ from math import isfinite
 from typing import Any
 
 import numpy as np
+from numpy import ndarray, vdot
 
 from tinynet.data import (
     FLOAT32,
@@ -26,11 +27,11 @@ from tinynet.structure.built_ins import BUILT_INS, is_original
 
 def as_pair(prediction: Data, target: Data, loss: Any) -> tuple[Array, Array]:
     """The prediction as finite floats, and the target in the same shape and dtype."""
-    if type(prediction) is np.ndarray and prediction.ndim == 2 and type(loss) in BUILT_INS:
-        flat, dtype = prediction.ravel("K"), prediction.dtype
-        if dtype in (FLOAT32, FLOAT64) and len(flat) and isfinite(np.vdot(flat, flat)):
+    if type(prediction) is ndarray and prediction.ndim == 2 and type(loss) in BUILT_INS:
+        dtype = prediction.dtype
+        if dtype in (FLOAT32, FLOAT64) and prediction.size and isfinite(vdot(prediction, prediction)):
             target = loss.prepare_target(target, prediction.shape, dtype)
-            return prediction, target if type(target) is np.ndarray else target[:]
+            return prediction, target if type(target) is ndarray else target[:]
     table, target = as_tables(prediction, target, loss)
     if np.ndim(prediction) < 2:  # a gradient has its argument's shape
         return table.ravel(), np.asarray(target).ravel()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.data import Array
+from tinynet.data import Array, own_dtype
 from tinynet.structure.walking import is_parameter
 
 
@@ -24,7 +24,7 @@ def fitted_to(parameter: Any, new: Any, name: str) -> Array:
         found = "None" if new is None else f"shape {np.shape(new)}"
         message = f"a parameter of shape {old.shape} cannot take a .{name} of {found}"
         raise AssignmentError(message, parameter, new)
-    return np.array(new, old.dtype, order="C")
+    return np.array(new, own_dtype(old), order="C")
 
 
 def as_parameter_list(parameters: Iterable[Any]) -> list[Any]:

@@ -18,10 +18,6 @@ Rows: TypeAlias = Callable[[Array], Array]
 
 def predict_by_forward(layer: Any, x: Data, forward: Any = None) -> Array:
     """The output of `forward`, unless the layer holds one that would then act as in training."""
-    is_table = type(x) is np.ndarray and x.ndim == 2
-    if is_table and forward is None and type(layer) in BUILT_INS and len(x) <= BLOCK_ROWS:
-        y: Array = layer.forward(x)[0]  # one block, which a built-in checks for itself
-        return y
     forward, spec = forward or layer.forward, InputSpec(layer)
     for inner in spec.layers[1:]:
         if _predicts_differently(inner):
@@ -58,6 +54,14 @@ def predict_with(function: Rows, x: Data, layer: Any, owner: type) -> Array:
     return _in_blocks(function, x, spec or InputSpec(layer))
 
 
+def predict_within(layer: Any, rows: Array) -> Any:
+    """layer.predict(rows), without the checking and cutting that its container has just done."""
+    declared = BUILT_INS.get(type(layer))
+    if declared and not declared.brings_predict and is_original(layer, "predict"):
+        return layer.forward(rows)[0]
+    return layer.predict(rows)
+
+
 def pair_predict(cls: Any, base: type) -> None:
     """If this subclass of `base` brings a `predict`, note the `forward` that it was written for.
 
@@ -90,7 +94,7 @@ def _converting(method: Any, owner: type) -> Callable[..., Array]:
 
 def _newer_forward(layer: Any, owner: Any) -> Any:
     """A `forward` that came after `owner.predict`, with no `predict` beside it; or None."""
-    if "forward" in vars(layer) and "predict" not in vars(layer):
+    if "forward" in layer.__dict__ and "predict" not in layer.__dict__:
         return layer.forward
     for cls in type(layer).__mro__:
         if cls is owner:
@@ -105,8 +109,7 @@ def _newer_forward(layer: Any, owner: Any) -> Any:
 
 def _predicts_differently(layer: Any) -> bool:
     declared = layer.built_in
-    brings_predict = not declared.base and "predict" in vars(declared.cls)
-    return not is_original(layer, "predict") or (brings_predict and not declared.joins)
+    return not is_original(layer, "predict") or (declared.brings_predict and not declared.joins)
 
 
 def _in_blocks(function: Rows, x: Data, spec: InputSpec) -> Array:

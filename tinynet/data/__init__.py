@@ -13,6 +13,7 @@ from tinynet.data.arrays import (
     as_floats,
     extremes,
     is_finite,
+    ones,
     own_dtype,
 )
 from tinynet.data.examples import Batch, Examples
@@ -45,6 +46,7 @@ __all__ = [
     "is_finite",
     "matching_target",
     "number",
+    "ones",
     "own_dtype",
     "writable",
 ]

@@ -2,6 +2,7 @@
 
 import math
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -16,6 +17,8 @@ Seed: TypeAlias = "int | np.random.Generator | None"
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 BLOCK_ROWS = 2048  # long inputs are handled at most this many rows at a time, to bound memory
+
+ones = lru_cache(maxsize=16)(np.ones)  # np.ones, remembering its last few results
 
 
 class NotFiniteError(ValueError):
@@ -77,8 +80,7 @@ def is_finite(array: Array) -> bool:
 
 def extremes(array: Array) -> tuple[float, float]:
     """(array.min(), array.max()), sooner on a small array. Both are NaN if it holds one."""
-    flat = array.ravel("K")
-    return flat.item(flat.argmin()), flat.item(flat.argmax())
+    return array.item(array.argmin()), array.item(array.argmax())
 
 
 def own_dtype(array: Array) -> DType:

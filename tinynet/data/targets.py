@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.data.arrays import Array, Data, DType, as_floats, extremes, own_dtype
+from tinynet.data.arrays import Array, Data, DType, as_floats, extremes, ones, own_dtype
 from tinynet.data.tables import as_numbers
 
 
@@ -71,14 +71,15 @@ def class_target(y: Data, shape: tuple[int, int], dtype: DType) -> Array | OneHo
         )
     target = binary_target(target, shape, dtype)
     advice = "give one-hot rows, or use BCE if a row may have several labels"
-    if check_row_sums(target, "y", advice) <= classes * np.finfo(dtype).eps:
+    error = check_row_sums(target, "y", advice)
+    if not error or error <= classes * np.finfo(dtype).eps:
         return target
     return np.asarray(target / target.sum(axis=1, keepdims=True))  # the gradient relies on it
 
 
 def check_row_sums(table: Array, what: str, advice: str) -> float:
     """Refuse a row whose sum is not about 1, and return how far off the worst one is."""
-    sums = table.dot(np.ones(table.shape[1], table.dtype))
+    sums = table.dot(ones(table.shape[1], table.dtype))
     low, high = extremes(sums)
     worst = max(1 - low, high - 1)
     if worst > 0.02:  # room for probabilities typed to two decimals

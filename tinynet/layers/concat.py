@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tinynet.backprop.layer import Layer
-from tinynet.checks import as_batch, as_gradient, as_output, check_cache, check_result, predict_with
+from tinynet.checks import as_batch, as_gradient, as_output, check_cache, check_result, predict_with, predict_within
 from tinynet.data import Array, Data
 from tinynet.structure import BuiltIn, check_layers, select, summary
 
@@ -49,7 +49,7 @@ class Concat(Layer):
 
     def _predict_rows(self, x: Array) -> Array:
         x = as_batch(x, self)
-        outputs = [branch.predict(x) for branch in self._layers]
+        outputs = [predict_within(branch, x) for branch in self._layers]
         return as_output(np.concatenate(outputs, axis=1), self)
 
     @property

@@ -27,10 +27,12 @@ class BuiltIn:
 
     cls: type = field(init=False)
     methods: dict[str, Any] = field(init=False)  # as they were written, before any patch
+    brings_predict: bool = field(init=False)
 
     def __set_name__(self, cls: type, name: str) -> None:
         self.cls = cls
         self.methods = {name: getattr(cls, name) for name in _METHODS if hasattr(cls, name)}
+        self.brings_predict = "predict" in vars(cls) and not self.base
         if not self.base:
             BUILT_INS[cls] = self
 

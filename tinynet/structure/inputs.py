@@ -35,8 +35,12 @@ class InputSpec:
         self.keeps_float64 = any(layer.built_in.keeps_float64 for layer in self.layers)
         # A user's layer may write into its input, or count on it being stored row by row.
         self.copies = any(type(layer) not in BUILT_INS for layer in self.layers)
+        first = model.layers[0] if model.built_in.joins == "chain" else model
+        # A first layer with weights converts and checks an array itself, so its container need not.
+        self.first_layer_checks = bool(first.built_in.sized_by) and not (self.copies or self.keeps_float64)
         widths = [max(p.value.shape[1:], default=1) for p in parameters]
         self.units, self.widest = sum(widths), max(widths, default=1)
+        self.parameter_entries = sum(p.value.size for p in parameters)
         self.block_rows = min(max(_BLOCK_ENTRIES // max(self.widest, 1), 32), BLOCK_ROWS)
 
     @classmethod
@@ -46,9 +50,8 @@ class InputSpec:
     @property
     def dtype(self) -> DType | None:
         """The model's dtype; None if it has no parameters and so follows its input."""
-        dtype: DType | None = (
-            self.parameter.value.dtype if self.parameter else self.layers[0]._dtype
-        )
+        holder = self.parameter
+        dtype: DType | None = self.layers[0]._dtype if holder is None else holder._value.dtype
         return dtype
 
     @property

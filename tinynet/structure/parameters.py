@@ -28,9 +28,9 @@ def find_parameters(model: Any) -> dict[str, Any]:
                 "pass would overwrite the other's gradient: make a new layer for each "
                 "position, or write one layer that adds up both gradients"
             )
+    seen = {id(item) for _, item in items if not isinstance(item, np.ndarray)}
     for position, layer in items:
-        if is_layer(layer) and type(layer) not in BUILT_INS:
-            seen = {id(item) for _, item in items if not isinstance(item, np.ndarray)}
+        if type(layer) not in BUILT_INS and is_layer(layer):
             for place, held in _places(layer):
                 if _hides_parameter(held, layer, seen):
                     raise TypeError(

@@ -12,6 +12,7 @@ import numpy as np
 from tinynet.data import Array, is_finite
 from tinynet.structure.built_ins import BUILT_INS, is_built_in
 from tinynet.structure.walking import (
+    COLLECTIONS,
     PLAIN,
     attributes,
     holds_plain_values,
@@ -61,23 +62,23 @@ class Snapshot:
             return
         self._seen.add(id(item))
         members: Any = ()
-        if is_parameter(item):
-            if self._values:
-                self._copies[path] = value = item.value.copy()
-                self._undo.append(partial(_refill, item, "value", value))
-            if self._gradients:
-                self._undo.append(partial(_refill, item, "grad", item.grad.copy()))
-        elif isinstance(item, np.ndarray):
+        if isinstance(item, np.ndarray):
             if item.flags.writeable:
-                self._copies[path] = item.copy()
-                self._undo.append(partial(np.copyto, item, self._copies[path]))
-        elif isinstance(item, dict | list | tuple):
+                self._copies[path] = saved = item.copy()
+                self._undo.append(partial(np.copyto, item, saved))
+        elif isinstance(item, COLLECTIONS):
             if isinstance(item, dict):
                 self._undo.append(partial(_restore_dict, item, dict(item)))
             elif isinstance(item, list):
                 self._undo.append(partial(item.__setitem__, slice(None), list(item)))
             if not holds_plain_values(item):
                 members = item.items() if isinstance(item, dict) else enumerate(item)
+        elif is_parameter(item):
+            if self._values:
+                self._copies[path] = value = item.value.copy()
+                self._undo.append(partial(_refill, item, "value", value))
+            if self._gradients:
+                self._undo.append(partial(_refill, item, "grad", item.grad.copy()))
         elif is_root or is_layer(item) or _is_record(item):
             held = attributes(item)
             self._undo.append(partial(_restore_attributes, item, held))

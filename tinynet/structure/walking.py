@@ -10,30 +10,24 @@ import numpy as np
 
 from tinynet.structure.built_ins import is_built_in
 
-BOOKKEEPING = ("metadata", "_spec", "_dtype", "_input_names", "_output_names")
+BOOKKEEPING = {"metadata", "_spec", "_dtype", "_input_names", "_output_names"}
 PLAIN = {bool, int, float, str, bytes, type(None)}
-
-
-def kind_of(item: object) -> str:
-    if isinstance(item, np.ndarray):
-        return "array"
-    if isinstance(item, (list, tuple, dict)):
-        return "collection"
-    kind: str = getattr(type(item), "_tinynet_kind", "")
-    return kind
+COLLECTIONS = (list, tuple, dict)
 
 
 def is_layer(item: object) -> bool:
-    return kind_of(item) == "layer"
+    return getattr(type(item), "_tinynet_kind", "") == "layer"
 
 
 def is_parameter(item: object) -> bool:
-    return kind_of(item) == "parameter"
+    return getattr(type(item), "_tinynet_kind", "") == "parameter"
 
 
 def attributes(thing: object) -> dict[str, Any]:
     """What an object holds, in slots too, without tinynet's own bookkeeping."""
-    found = {name: value for name, value in vars(thing).items() if name not in BOOKKEEPING}
+    found = vars(thing).copy()
+    for name in BOOKKEEPING & found.keys():
+        del found[name]
     for name in slots(thing):
         if hasattr(thing, name):
             found[name] = getattr(thing, name)
@@ -54,28 +48,35 @@ def walk(model: Any, quick: bool = False) -> list[tuple[str, Any]]:
     hold no layer or parameter: it is a table of the user's, perhaps a huge one.
     """
     found: list[tuple[str, Any]] = []
-
-    def visit(item: Any, path: str, above: tuple[int, ...]) -> None:
-        kind = kind_of(item)
-        if kind in ("layer", "parameter") or (kind == "array" and not quick):
-            found.append((path, item))
-        above += (id(item),)  # a layer may point back at its parent
-        if kind == "layer":
-            for name, member in attributes(item).items():
-                if type(member) not in PLAIN and id(member) not in above:
-                    is_listing = name == "_layers" and item.built_in.joins  # "0", not "_layers.0"
-                    visit(member, path if is_listing else join(path, name), above)
-        elif kind == "collection" and (quick or not holds_plain_values(item)):
-            before = len(found)
-            members = item.items() if isinstance(item, dict) else enumerate(item)
-            for number, (key, member) in enumerate(members):
-                if quick and number == 8 and len(found) == before:
-                    break
-                if type(member) not in PLAIN and id(member) not in above:
-                    visit(member, join(path, key), above)
-
-    visit(model, "", ())
+    _visit(model, "", (), quick, found)
     return found
+
+
+def _visit(item: Any, path: str, above: tuple[int, ...], quick: bool, found: list[Any]) -> None:
+    """`item` is a layer, list, tuple or dict. `above` is kept, as one may point at its parent."""
+    members: Any
+    is_table, listing = isinstance(item, COLLECTIONS), None
+    if not is_table:
+        found.append((path, item))
+        members = attributes(item).items()
+        listing = "_layers" if item.built_in.joins else None  # their positions are "0", "1", …
+    elif quick or not holds_plain_values(item):
+        members = item.items() if isinstance(item, dict) else enumerate(item)
+    else:
+        return
+    above, before = (*above, id(item)), len(found)
+    for number, (key, member) in enumerate(members):
+        if quick and is_table and number == 8 and len(found) == before:
+            break
+        if type(member) in PLAIN or id(member) in above:
+            continue
+        if isinstance(member, np.ndarray):
+            if not quick:
+                found.append((join(path, key), member))
+        elif isinstance(member, COLLECTIONS) or is_layer(member):
+            _visit(member, path if listing and key == listing else join(path, key), above, quick, found)
+        elif is_parameter(member):
+            found.append((join(path, key), member))
 
 
 def holds_plain_values(collection: Any) -> bool:

@@ -85,7 +85,7 @@ class Run:
     def _take_steps(self, batches: Callable[[], Iterable[Batch]]) -> Iterator[None]:
         """Train, pausing after each epoch."""
         model, loss, optimizer, meter = self.model, self.loss, self.optimizer, self._meter
-        options = {"input_grad": False} if takes_input_grad(model) else {}
+        input_grad = not takes_input_grad(model)
         our_loss, our_model = is_built_in(loss), is_built_in(model)
         while True:
             for self._last_batch in batches():
@@ -96,7 +96,7 @@ class Run:
                     loss if our_loss and weights is None else WeightedLoss(loss, weights)
                 )
                 try:
-                    prediction = step(model, batch_loss, optimizer, x, target, **options)
+                    prediction = step(model, batch_loss, optimizer, x, target, input_grad)
                 except NotFiniteError:
                     raise self._diverged("the loss") from None
                 self._steps += 1
@@ -129,7 +129,7 @@ class Run:
                 self._score()
                 checkpoints.add(epoch)
                 # A checkpoint costs a few small steps. They come sooner early on, or if watched.
-                next_checkpoint = self._steps + min(self._steps // 2, 16 if watched else 200)
+                next_checkpoint = self._steps + (min(self._steps // 4, 16) if watched else min(2 * self._steps, 500))
             if watched and self._should_stop(epoch):
                 break
             if monotonic() > bar.due:

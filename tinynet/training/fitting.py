@@ -128,7 +128,7 @@ def _batches(data: Examples, size: int, seed: Seed) -> Callable[[], Iterable[Bat
     if size < data.rows:
         rng = np.random.default_rng(seed)
         return lambda: data.shuffled(size, rng)
-    return cache(lambda: [data.take()])
+    return cache(lambda: [data.take()])  # converted once, and only if it is asked for
 
 
 def _repeated(batches: Iterable[object], at_least: int, needed: int) -> Iterator[object]:
@@ -158,6 +158,6 @@ def _check_mini_batches(model: Layer, optimizer: Optimizer, rows: float) -> None
 
 def _reserve_step(model: Layer, data: Examples, rows: int) -> None:
     """A step makes a few arrays for each unit and row, and two for each parameter."""
-    entries = 4 * rows * (data.x.shape[1] + InputSpec.of(model).units)
-    entries += 2 * sum(parameter.value.size for parameter in model.parameters())
+    spec = InputSpec.of(model)
+    entries = 4 * rows * (data.x.shape[1] + spec.units) + 2 * spec.parameter_entries
     reserve(entries * data.x_dtype.itemsize)

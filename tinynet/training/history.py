@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 import numpy as np
 
 from tinynet.backprop.losses import Loss
-from tinynet.data import Array
+from tinynet.data import Array, Batch
 from tinynet.training.weighting import WeightedLoss, row_losses
 
 
@@ -39,56 +40,46 @@ class LossMeter:
         self.finite = True
         self._loss = loss
         self._total, self._rows = 0.0, 0  # so far in the unfinished epoch
-        self._capacity = 16_384 if in_bulk else 0
-        self._waiting: list[tuple[Array, Array, Array | None]] = []
-        self._waiting_size = 0
-        self._epoch_ends: set[int] = set()  # places in `_waiting`
+        self._waiting: list[Batch] = []  # each a prediction, its target and its weights
+        self._epoch_ends: list[int] = []  # how many batches were waiting as each epoch ended
+        self._capacity = self._room = 16_384 if in_bulk else 0  # entries
 
     def record(self, prediction: Array, target: Array, weights: Array | None) -> None:
         self._waiting.append((prediction, target, weights))
-        self._waiting_size += prediction.size + 64  # 64, so that tiny batches are not kept long
-        if self._waiting_size > self._capacity:
+        self._room -= prediction.size + 64  # 64, so that tiny batches are not kept long
+        if self._room < 0:
             self.score()
 
     def end_epoch(self) -> None:
-        if self._waiting:
-            self._epoch_ends.add(len(self._waiting))
-        else:
-            self._close_epoch()
+        self._epoch_ends.append(len(self._waiting))
 
     def score(self) -> None:
-        """Score the batches that are waiting."""
+        """Score the batches that are waiting, and bring `means` up to date."""
         waiting, ends = self._waiting, self._epoch_ends
-        if not waiting:
-            return
-        self._waiting, self._waiting_size, self._epoch_ends = [], 0, set()
-        sizes = [len(prediction) for prediction, _, _ in waiting]
-        totals = self._totals(waiting, sizes)
-        self.finite &= math.isfinite(sum(totals))
-        if math.isnan(self.first_batch):
-            self.first_batch = totals[0] / sizes[0]
-        self.last_batch = totals[-1] / sizes[-1]
-        for number, (total, rows) in enumerate(zip(totals, sizes), 1):
-            self._total += total
-            self._rows += rows
-            if number in ends:
-                self._close_epoch()
+        self._waiting, self._epoch_ends, self._room = [], [], self._capacity
+        sizes = [len(batch[0]) for batch in waiting]
+        totals = self._totals(waiting, sizes) if waiting else []
+        if waiting:
+            self.finite &= math.isfinite(sum(totals))
+            self.last_batch = totals[-1] / sizes[-1]
+            if math.isnan(self.first_batch):
+                self.first_batch = totals[0] / sizes[0]
+        total, rows, done = self._total, self._rows, 0
+        for end in ends:
+            while done < end:
+                total, rows, done = total + totals[done], rows + sizes[done], done + 1
+            self.means.append(total / rows)
+            total, rows = 0.0, 0
+        self._total, self._rows = total + sum(totals[done:]), rows + sum(sizes[done:])
 
-    def _close_epoch(self) -> None:
-        self.means.append(self._total / self._rows)
-        self._total, self._rows = 0.0, 0
-
-    def _totals(
-        self, batches: list[tuple[Array, Array, Array | None]], sizes: list[int]
-    ) -> list[float]:
+    def _totals(self, batches: list[Batch], sizes: list[int]) -> list[float]:
         """Each batch's sum of row losses."""
         prediction, target, weights = batches[0]
         if len(batches) == 1:
             return [WeightedLoss(self._loss, weights).forward(prediction, target) * sizes[0]]
         predictions, targets, all_weights = zip(*batches)
+        prediction, target = np.concatenate(predictions), np.concatenate(targets)
         weights = None if weights is None else np.concatenate(all_weights)
-        losses = row_losses(
-            self._loss, np.concatenate(predictions), np.concatenate(targets), weights
-        )
-        totals: list[float] = np.add.reduceat(losses, np.cumsum([0, *sizes[:-1]])).tolist()
+        losses = row_losses(self._loss, prediction, target, weights)
+        totals: list[float] = np.add.reduceat(losses, [0, *accumulate(sizes[:-1])]).tolist()
         return totals

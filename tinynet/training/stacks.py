@@ -80,7 +80,7 @@ class StackedDense(Layer):
         layout.matmul(each_x, weight, out=each_y)
         if self.bias is not None:
             each_y += layout.view(self.bias.value)
-        if not is_finite(y):  # the next layer would refuse the whole stack for one model's NaN
+        if not is_finite(y):  # the loss would refuse the whole stack for one model's NaN
             self.overflowed |= ~np.isfinite(each_y).all(axis=(1, 2))
             each_y[self.overflowed] = 0
         return y, each_x
@@ -126,7 +126,7 @@ class Stack:
         layout = self.layout
         # The loss is a mean over every model's rows, where each model wants the mean over its own.
         loss: Any = WeightedLoss(self.loss, np.array(layout.models, self.x.dtype))
-        options = {"input_grad": False} if takes_input_grad(self.model) else {}
+        input_grad = not takes_input_grad(self.model)
         reserve(
             8
             * self.x.itemsize
@@ -137,7 +137,7 @@ class Stack:
         with np.errstate(all="ignore"):
             try:
                 for epoch in range(epochs):
-                    prediction = step(self.model, loss, optimizer, self.x, self.target, **options)
+                    prediction = step(self.model, loss, optimizer, self.x, self.target, input_grad)
                     losses[epoch] = self._losses(prediction)
             finally:  # after Ctrl-C too
                 sound = self._still_finite(optimizer) & np.isfinite(losses).all(axis=0)

@@ -20,7 +20,8 @@ class WeightedLoss:
 
     def forward(self, prediction: Array, target: Array) -> float:
         if has_terms(self.loss):
-            return float(row_losses(self.loss, prediction, target, self.weights).mean())
+            losses = row_losses(self.loss, prediction, target, self.weights)
+            return float(losses.sum()) / len(losses)
         if self.weights is None:
             return float(self.loss.forward(prediction.copy(), target.copy()))
         # This loss gives only a mean, so take it over each group of rows with one weight.
