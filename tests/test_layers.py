@@ -237,3 +237,9 @@ def test_standardize_timestamps_and_constants(dtype):
         np.testing.assert_allclose(y[:, 0], exact, atol=1e-6)
     target = np.column_stack([exact, x[:, 1] * 0])
     assert train(model, x, target, loss=tn.MSE(), batch_size=100, lr=0.01).loss[-1] < 1e-12
+
+
+def test_mlp_gives_each_dropout_its_own_masks():
+    model, again = (tn.mlp([4, 9, 9, 1], activation=tn.Dropout(rng=0)) for _ in range(2))
+    masks = [layer.forward(np.ones((50, 9)))[0] for layer in (model[1], model[3], again[1])]
+    assert (masks[0] == masks[1]).mean() < 0.6 and (masks[0] == masks[2]).all()

@@ -122,3 +122,15 @@ def test_a_users_loss_trains_like_the_built_in_one():
     options = {"sample_weight": [1, 3, 0, 3], "batch_size": 3, "rng": 0, "validation": (X, Y)}
     ours, theirs = (train(network(), loss=loss, **options) for loss in (tn.MSE(), own))
     np.testing.assert_allclose([theirs.loss, theirs.val_loss], [ours.loss, ours.val_loss])
+
+
+def test_rounded_probabilities_as_targets_are_renormalised():
+    z, loss = normal(1, 3), tn.CrossEntropy(from_logits=True)
+    assert loss(z, [[0.33] * 3]) == pytest.approx(loss(z, [[1 / 3] * 3]), rel=1e-12)
+    assert loss.backward(z, [[0.33] * 3]).sum() == pytest.approx(0, abs=1e-15)
+
+
+def test_a_flat_prediction_gets_a_flat_gradient():
+    assert tn.MSE().backward([1, 3], [[0], [0]]).tolist() == [1, 3]
+    assert tn.CrossEntropy().backward([0.5, 0.25, 0.25], 1).tolist() == [0, -4, 0]
+    assert FormulaLoss(None, lambda p, t: p - t).backward([1, 3], [[0], [1]]).tolist() == [1, 2]

@@ -8,7 +8,7 @@ import pytest
 
 import tinynet as tn
 from tests.helpers import X, Y, hand_step, network, train, weights
-from tests.specimens import normal
+from tests.specimens import FormulaLoss, Gain, normal
 from tinynet.training.progress import Progress
 
 
@@ -228,3 +228,86 @@ def test_import_loads_numpy_alone():
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert [name for name in loaded if "cython" not in name] == ["numpy", "tinynet"]
+
+
+def test_validation_uses_predict_and_takes_weights():
+    model, shares = stateful(), [0, 1, 1, 2]
+    history = train(model, validation=(X, Y, shares))
+    rows = np.repeat(np.arange(4), shares)
+    assert history.val_loss[-1] == pytest.approx(tn.BCE()(model(X[rows]), Y[rows]))
+
+
+def test_only_true_stops_a_run():
+    for answer, epochs in ((1, 5), ("done", 5), (np.True_, 1), (True, 1)):
+        assert len(train(network(), on_epoch=lambda _, a=answer: a).loss) == epochs
+
+
+def test_patience_counts_the_starting_weights_and_says_so():
+    model = network()
+    with pytest.warns(RuntimeWarning, match="no epoch beat the starting"):
+        history = train(
+            model, X, 0 * Y, validation=(X, 1 + 0 * Y, Y), patience=3, epochs=99, loss=tn.MSE()
+        )
+    assert len(history.loss) == 3 and (weights(model) == weights(network())).all()
+
+
+@pytest.mark.filterwarnings("ignore:no epoch beat")
+@pytest.mark.parametrize(
+    ("output", "loss", "weights"),
+    [(tn.Softmax, tn.CrossEntropy(), None), (tn.Sigmoid, tn.BCE(), 1 - Y)],
+)
+def test_patience_warns_of_a_class_that_training_lacks(output, loss, weights):
+    model = tn.mlp([2, 2 if output is tn.Softmax else 1], output=output, rng=0)
+    options = {"loss": loss, "validation": (X, Y), "patience": 2}
+    with pytest.warns(RuntimeWarning, match=r"classes \[1\], which training lacks"):
+        train(model, X, 0 * Y if weights is None else Y, sample_weight=weights, **options)
+    train(model, **options)
+
+
+def test_patience_leaves_generators_and_notes_alone():
+    model, states = stateful(), []
+
+    def note(history):
+        states.append(model[2].rng.bit_generator.state)
+        model.metadata["epochs"] = len(history.loss)
+
+    history = train(model, validation=(X, Y), patience=3, epochs=999, on_epoch=note)
+    assert model[2].rng.bit_generator.state == states[-1]
+    assert model.metadata == {"epochs": len(history.loss)} and len(history.loss) < 999
+
+
+def test_a_list_of_batches_is_read_on_and_then_again():
+    model, twin = network(), network()
+    batches = [(X[[row]], Y[[row]]) for row in range(3)]
+    fit_stream(model, batches, epochs=4, steps_per_epoch=2)
+    fit_stream(twin, itertools.cycle(batches), epochs=4, steps_per_epoch=2)
+    np.testing.assert_array_equal(weights(model), weights(twin))
+    with pytest.raises(ValueError, match="after 3 batches"):
+        fit_stream(model, batches, epochs=1, steps_per_epoch=4)
+
+
+def test_a_stream_gets_fits_checks():
+    with pytest.raises(ValueError, match=r"BatchNorm at position 1.*batch_size=1"):
+        fit_stream(stateful(), itertools.repeat((X[:1], Y[:1])), epochs=1, steps_per_epoch=9)
+    with pytest.raises(ValueError, match=r"in batch 2, x has shape \(4, 3\)"):
+        model = tn.Sequential(Gain(2), network())
+        fit_stream(model, [(X, Y), (np.ones((4, 3)), Y)], epochs=1, steps_per_epoch=2)
+
+
+def peak_megabytes(call):
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def test_memory_follows_the_batch():
+    x, labels, wide = normal(2048, 10), np.arange(2048), tn.mlp([10, 5000], output=tn.Softmax)
+    options = {"loss": tn.CrossEntropy(), "epochs": 1, "batch_size": 32, "validation": (x, labels)}
+    assert peak_megabytes(lambda: train(wide, x, labels, **options)) < 25
+    assert peak_megabytes(lambda: wide(x)) < 1.2 * 2048 * 5000 * 8 / 1e6
+    own = FormulaLoss(lambda p, t: ((p - t) ** 2).mean(), lambda p, t: 2 * (p - t) / p.size)
+    x = normal(8000, 2)
+    options = {"loss": own, "epochs": 1, "lr": 0.01, "sample_weight": np.abs(x[:, 1])}
+    assert peak_megabytes(lambda: train(tn.mlp([2, 8, 1]), x, x[:, 0], **options)) < 10

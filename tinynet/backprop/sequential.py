@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from tinynet.backprop.layer import Layer
-from tinynet.checks import as_batch, as_output, check_cache, check_result, predict_with, predict_within
+from tinynet.checks import (
+    as_batch,
+    as_output,
+    check_cache,
+    check_result,
+    predict_with,
+    predict_within,
+)
 from tinynet.data import Array, Data
 from tinynet.structure import BuiltIn, check_layers, name_position, select, summary
 
@@ -27,7 +34,7 @@ class Sequential(Layer):
                 x, cache = check_result(layer.forward(x), layer)
                 caches.append(cache)
         except ValueError as error:
-            name_position(error, self)
+            name_position(error, self)  # "Dense" becomes "Dense at position 2"
             raise
         return as_output(x, self), caches
 
@@ -51,12 +58,8 @@ class Sequential(Layer):
 
     def _predict_rows(self, x: Array) -> Array:
         x = as_batch(x, self)
-        try:
-            for layer in self._layers:
-                x = predict_within(layer, x)  # layer.predict(x)
-        except ValueError as error:
-            name_position(error, self)
-            raise
+        for layer in self._layers:
+            x = predict_within(layer, x)  # layer.predict(x)
         return as_output(x, self)
 
     # The rest is bookkeeping, with no part in backprop.

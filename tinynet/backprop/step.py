@@ -19,7 +19,9 @@ def step(
     return prediction
 
 
-def backpropagate(model: Any, loss: Loss, x: Array, target: Array, input_grad: bool = True) -> Array:
+def backpropagate(
+    model: Any, loss: Loss, x: Array, target: Array, input_grad: bool = True
+) -> Array:
     """Fill in each parameter's `.grad`, and return the prediction."""
     prediction, cache = model.forward(x)  # down through the layers
     grad = loss.backward(prediction, target)  # how the loss changes with the prediction

@@ -29,7 +29,11 @@ def as_pair(prediction: Data, target: Data, loss: Any) -> tuple[Array, Array]:
     """The prediction as finite floats, and the target in the same shape and dtype."""
     if type(prediction) is ndarray and prediction.ndim == 2 and type(loss) in BUILT_INS:
         dtype = prediction.dtype
-        if dtype in (FLOAT32, FLOAT64) and prediction.size and isfinite(vdot(prediction, prediction)):
+        if (
+            dtype in (FLOAT32, FLOAT64)
+            and prediction.size
+            and isfinite(vdot(prediction, prediction))
+        ):
             target = loss.prepare_target(target, prediction.shape, dtype)
             return prediction, target if type(target) is ndarray else target[:]
     table, target = as_tables(prediction, target, loss)

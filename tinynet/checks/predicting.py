@@ -33,25 +33,22 @@ def predict_by_forward(layer: Any, x: Data, forward: Any = None) -> Array:
 def predict_with(function: Rows, x: Data, layer: Any, owner: type) -> Array:
     """Apply `function`, which is how the class `owner` predicts, to `x`."""
     forward = _newer_forward(layer, owner)
-    if forward is not None:
-        if (
-            owner in BUILT_INS and layer.built_in.joins
-        ):  # it predicts as it trains, if its layers do
-            return predict_by_forward(layer, x, forward)
-        raise LayerError(
-            f"{{layer}} has a forward of its own, which {owner.__name__}.predict would pass over: "
-            "give it a predict too, in the same place",
-            layer,
-        )
-    spec = layer._spec
-    is_table = type(x) is np.ndarray and x.ndim == 2
-    if (
-        is_table
-        and type(layer) in BUILT_INS
-        and len(x) <= (spec.block_rows if spec else BLOCK_ROWS)
-    ):
-        return function(x)
-    return _in_blocks(function, x, spec or InputSpec(layer))
+    if forward is None:
+        size = layer._spec.block_rows if layer._spec else BLOCK_ROWS
+        if type(x) is np.ndarray and x.ndim == 2 and len(x) <= size and type(layer) in BUILT_INS:
+            try:
+                return function(x)  # a built-in checks its own input
+            except ValueError as error:
+                name_position(error, layer)
+                raise
+        return _in_blocks(function, x, InputSpec.of(layer))
+    if owner in BUILT_INS and layer.built_in.joins:  # a container predicts as its layers do
+        return predict_by_forward(layer, x, forward)
+    raise LayerError(
+        f"{{layer}} has a forward of its own, which {owner.__name__}.predict would pass over: "
+        "give it a predict too, in the same place",
+        layer,
+    )
 
 
 def predict_within(layer: Any, rows: Array) -> Any:

@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 
 from tinynet.backprop.layer import Layer
-from tinynet.checks import as_batch, as_gradient, as_output, check_cache, check_result, predict_with, predict_within
+from tinynet.checks import (
+    as_batch,
+    as_gradient,
+    as_output,
+    check_cache,
+    check_result,
+    predict_with,
+    predict_within,
+)
 from tinynet.data import Array, Data
 from tinynet.structure import BuiltIn, check_layers, select, summary
 

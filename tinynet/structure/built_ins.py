@@ -47,7 +47,8 @@ class BuiltIn:
 
 def is_original(thing: Any, method: str) -> bool:
     """Is this method still the one that tinynet wrote, neither overridden nor patched?"""
-    return getattr(getattr(thing, method), "__func__", None) is thing.built_in.methods[method]
+    as_written = thing.built_in.methods[method]
+    return getattr(type(thing), method) is as_written and method not in thing.__dict__
 
 
 def built_in_class(thing: Any) -> type | None:

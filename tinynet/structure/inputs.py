@@ -31,13 +31,16 @@ class InputSpec:
         items = [item for _, item in walk(model, quick=True)]
         parameters = list(filter(is_parameter, items))
         self.layers = list(filter(is_layer, items))  # the model first
+        self._sized: Any = next((layer for layer in self.layers if layer.built_in.sized_by), None)
         self.parameter = parameters[0] if parameters else None
         self.keeps_float64 = any(layer.built_in.keeps_float64 for layer in self.layers)
         # A user's layer may write into its input, or count on it being stored row by row.
         self.copies = any(type(layer) not in BUILT_INS for layer in self.layers)
         first = model.layers[0] if model.built_in.joins == "chain" else model
         # A first layer with weights converts and checks an array itself, so its container need not.
-        self.first_layer_checks = bool(first.built_in.sized_by) and not (self.copies or self.keeps_float64)
+        self.first_layer_checks = bool(first.built_in.sized_by) and not (
+            self.copies or self.keeps_float64
+        )
         widths = [max(p.value.shape[1:], default=1) for p in parameters]
         self.units, self.widest = sum(widths), max(widths, default=1)
         self.parameter_entries = sum(p.value.size for p in parameters)
@@ -57,14 +60,14 @@ class InputSpec:
     @property
     def width(self) -> int | None:
         """The input width of the first layer that has a fixed one."""
-        sized = self._first_sized()
-        return sized and int(sized.built_in.widths(sized)[0])
+        return None if self._sized is None else int(self._sized.built_in.widths(self._sized)[0])
 
     def input_dtype(self, table: Array) -> DType:
         """The dtype in which the first layer should get this table."""
-        if self.dtype is None:
+        dtype = self.dtype
+        if dtype is None:
             return own_dtype(table)
-        return FLOAT64 if self.keeps_float64 else self.dtype
+        return FLOAT64 if self.keeps_float64 else dtype
 
     def table(self, x: Data, names: Names = None) -> tuple[Array, Names]:
         """`x` as (rows, columns), but not yet as floats; and the names of those columns."""
@@ -77,7 +80,7 @@ class InputSpec:
         if table.ndim < 2:
             table = table.reshape((-1, 1) if width == 1 else (1, -1))
         if width is not None and table.shape[1] != width and self._width_is_certain():
-            raise width_error(given, width, self._first_sized(), self.layers[0])
+            raise width_error(given, width, self._sized, self.layers[0])
         return table, names
 
     def floats(self, rows: Array, names: Names = None, first_row: int = 0) -> Array:
@@ -85,12 +88,9 @@ class InputSpec:
         floats = as_floats(rows, self.input_dtype(rows), "x", names, first_row)
         return np.array(floats, order="C", copy=True if self.copies else None)
 
-    def _first_sized(self) -> Any:
-        return next((layer for layer in self.layers if layer.built_in.sized_by), None)
-
     def _width_is_certain(self) -> bool:
         """A Concat or a user's layer on the way to the first sized one may change the width."""
-        sized = self._first_sized()
+        sized = self._sized
         number = next(number for number, layer in enumerate(self.layers) if layer is sized)
         meets_input = any(layer is sized for layer in first_layers(self.layers[0]))
         return meets_input and all(map(is_built_in, self.layers[: number + 1]))

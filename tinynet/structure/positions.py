@@ -30,7 +30,11 @@ def name_position(error: ValueError, model: Any) -> None:
     """Reword an error that came from inside `model`, to give the layer's position."""
     if isinstance(error, LayerError):
         error.args = (error.text.replace("{layer}", locate(error.layer, model)),)
-    elif isinstance(error, NotFiniteError) and error.layer not in (None, model, *first_layers(model)):
+    elif isinstance(error, NotFiniteError) and error.layer not in (
+        None,
+        model,
+        *first_layers(model),
+    ):
         error.args = (
             f"{locate(error.layer, model)} was given NaN or inf by the layers before it, though x "
             "is finite: their weights have diverged, or their arithmetic has overflowed",

@@ -74,7 +74,9 @@ def _visit(item: Any, path: str, above: tuple[int, ...], quick: bool, found: lis
             if not quick:
                 found.append((join(path, key), member))
         elif isinstance(member, COLLECTIONS) or is_layer(member):
-            _visit(member, path if listing and key == listing else join(path, key), above, quick, found)
+            _visit(
+                member, path if listing and key == listing else join(path, key), above, quick, found
+            )
         elif is_parameter(member):
             found.append((join(path, key), member))
 

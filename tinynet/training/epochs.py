@@ -129,7 +129,9 @@ class Run:
                 self._score()
                 checkpoints.add(epoch)
                 # A checkpoint costs a few small steps. They come sooner early on, or if watched.
-                next_checkpoint = self._steps + (min(self._steps // 4, 16) if watched else min(2 * self._steps, 500))
+                next_checkpoint = self._steps + (
+                    min(self._steps // 4, 16) if watched else min(2 * self._steps, 500)
+                )
             if watched and self._should_stop(epoch):
                 break
             if monotonic() > bar.due:
