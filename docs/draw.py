@@ -41,7 +41,7 @@ def spirals():
     plot.animation(copies, x, y).save(FOLDER / "learning.gif", writer="pillow", dpi=80)
     figure, axes = plt.subplots(1, 3, figsize=(14, 4.6), layout="constrained")
     plot.loss_curves(history, ax=axes[0]).set_title("loss_curves")
-    plot.hidden_space(model, x, y, ax=axes[1]).set_title("hidden_space")
+    plot.hidden_space(model, x, y, ax=axes[1]).set_title("hidden_space: the spirals, untangled")
     plot.network(model, ax=axes[2]).set_title("network")
     figure.savefig(FOLDER / "spirals.png")
 

@@ -15,16 +15,13 @@ def run(picture: Path) -> dict[str, Any]:
     model = tn.Sequential(tn.Concat(gates["OR"], gates["NAND"]), gates["AND"])
     x, y = noisy_gate("XOR")
 
-    figure, (left, right) = plt.subplots(1, 2, figsize=(9.5, 4.6), layout="constrained")
-    plot.decision_regions(model, x, y, ax=left).set_title("Class 1 lies between two lines")
-    left.autoscale(False)
-    for name, height in (("OR", 0.25), ("NAND", 0.8)):
-        (w1, w2), (b,) = gates[name][0].weight.value[:, 0], gates[name][0].bias.value
-        point = -(b + w2 * height) / w1, height
-        left.axline(point, slope=-w1 / w2, color="black", linewidth=1)
-        left.annotate(name, point, xytext=(5, 5), textcoords="offset points")
-    plot.hidden_space(model, x, y, ax=right)
-    right.set(title="After the two gates, one line is enough", xlabel="OR", ylabel="NAND")
+    figure, (above, below) = plt.subplots(2, 2, figsize=(9, 8.6), layout="constrained")
+    for step, (name, ax) in enumerate(zip(("OR", "NAND"), above), 1):
+        plot.decision_regions(gates[name], *noisy_gate(name), ax=ax)
+        ax.set_title(f"{step}. One neuron computes {name}")
+    plot.hidden_space(model, x, y, ax=below[0])
+    below[0].set(title="3. A third takes the AND of their outputs", xlabel="OR", ylabel="NAND")
+    plot.decision_regions(model, x, y, ax=below[1]).set_title("4. Where both say 1 is XOR")
     figure.savefig(picture)
     plt.close(figure)
 

@@ -58,10 +58,12 @@ def run(picture: Path) -> dict[str, Any]:
     print("\nThe loss lingers near ln 2 until the hidden units find useful features, then falls.")
 
     figure = plt.figure(figsize=(10, 4.4), layout="constrained")
-    ax = plot.loss_curves(histories, ax=figure.add_subplot(1, 2, 1))
+    ax = plot.loss_curves(histories["shared bias"], ax=figure.add_subplot(1, 2, 1))
     ax.set(title="A plateau, then the fall", xscale="log", xlabel="epoch (log scale)")
+    ax.axhline(np.log(2), color="grey", linestyle=":")
+    ax.text(steps[-1], 0.75, "ln 2, a coin toss", horizontalalignment="right")
     ax = plot.surface(models["shared bias"], X, Y, ax=figure.add_subplot(1, 2, 2, projection="3d"))
-    ax.set_title("The output, with a shared bias")
+    ax.set_title("The output after training")
     figure.savefig(picture)
     plt.close(figure)
     return found

@@ -15,9 +15,9 @@ def run(picture: Path) -> dict[str, Any]:
     models = {
         "Sigmoid": tn.mlp(sizes, activation=tn.Sigmoid, output=tn.Sigmoid, rng=0),
         "Tanh": tn.mlp(sizes, output=tn.Sigmoid, rng=0),
-        "Tanh, weights × 10": tn.mlp(sizes, output=tn.Sigmoid, rng=0),
+        "Tanh, large weights": tn.mlp(sizes, output=tn.Sigmoid, rng=0),
     }
-    for parameter in models["Tanh, weights × 10"].parameters():
+    for parameter in models["Tanh, large weights"].parameters():
         parameter.value *= 10
 
     ratios = {}
@@ -32,10 +32,12 @@ def run(picture: Path) -> dict[str, Any]:
     print(
         "\nA sigmoid's slope is at most 1/4, so each layer shrinks the gradient; tanh's is near 1."
     )
-    print("Large weights outweigh the slope, and each layer swells it.")
+    print("Weights 10 times too large outweigh the slope, and each layer swells it.")
 
     figure, ax = plt.subplots(figsize=(6.5, 4.4), layout="constrained")
-    plot.gradient_norms(models, x, y, loss=loss, ax=ax).set_title("Twelve layers, before training")
+    plot.gradient_norms(models, x, y, loss=loss, ax=ax).set_title(
+        "The gradient on its way back through twelve layers"
+    )
     figure.savefig(picture)
     plt.close(figure)
     return ratios

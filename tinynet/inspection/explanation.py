@@ -1,6 +1,6 @@
 """`explain`: one training step laid open, with each formula, shape and value."""
 
-import inspect
+import re
 import textwrap
 from dataclasses import dataclass
 from html import escape
@@ -11,8 +11,9 @@ import numpy as np
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
 from tinynet.data import Data
+from tinynet.inspection.notation import in_ascii
 from tinynet.inspection.tracing import Trace
-from tinynet.structure import BUILT_INS
+from tinynet.structure.built_ins import is_original
 
 
 @dataclass
@@ -33,31 +34,36 @@ class Explanation:
         blocks = []
         for stage in self.stages:
             lines = list(stage.formulas)
-            heads = [f"{name} {np.shape(array) or ''}" for name, array in stage.arrays.items()]
+            heads = [in_ascii(_heading(name, array)) for name, array in stage.arrays.items()]
             width = max(22, *map(len, heads)) + 2
             for head, array in zip(heads, stage.arrays.values()):
                 lines.append(head.ljust(width) + _abridged(array).replace("\n", "\n" + " " * width))
             blocks.append(
                 f"{stage.phase}: {stage.title}\n" + textwrap.indent("\n".join(lines), "  ")
             )
-        return "\n\n".join(blocks)
+        return in_ascii("\n\n".join(blocks))
 
     def _repr_html_(self) -> str:
+        # In a table, notebooks would give a matrix proportional type, wrapped and set to the right.
         cell = '<td style="text-align:left;vertical-align:top">'
+        pre = '<pre style="font-family:monospace;white-space:pre;margin:0;background:none">'
         rows = []
         for stage in self.stages:
-            formulas = "".join(f"<br><code>{escape(formula)}</code>" for formula in stage.formulas)
+            formulas = "".join(f"<br>{escape(formula)}" for formula in stage.formulas)
             arrays = "".join(
-                f"<div><code><b>{escape(name)}</b> {np.shape(array) or ''}</code>"
-                f'<pre style="margin:0 0 0.5em">{escape(_abridged(array))}</pre></div>'
+                f"<div><b>{escape(_heading(name, array))}</b>"
+                f"{pre}{escape(_abridged(array))}</pre></div>"
                 for name, array in stage.arrays.items()
             )
             rows.append(
-                f"<tr>{cell}{stage.phase}</td>{cell}<b>{escape(stage.title)}</b>{formulas}</td>"
-                f'{cell}<div style="display:flex;flex-wrap:wrap;gap:0 2em">{arrays}</div></td></tr>'
+                f"<tr>{cell}<b>{stage.phase}: {escape(stage.title)}</b>{formulas}</td>{cell}"
+                f'<div style="display:flex;flex-wrap:wrap;gap:0.5em 2em">{arrays}</div></td></tr>'
             )
         # These classes stop Jupyter from reading $…$ in a user's names as mathematics.
-        return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
+        return (
+            '<table class="tex2jax_ignore mathjax_ignore" style="width:100%">'
+            f'<col style="width:36%">{"".join(rows)}</table>'
+        )
 
 
 def explain(model: Layer, x: Data, y: Data, *, loss: Loss) -> Explanation:
@@ -74,17 +80,7 @@ def explain(model: Layer, x: Data, y: Data, *, loss: Loss) -> Explanation:
         values = {name: p.value.copy() for name, p in visit.layer.named_parameters().items()}
         formulas = _formulas(visit.layer, "forward")
         stages.append(Stage("Forward", visit.name, formulas, {**values, "output y": visit.y}))
-    name, last = type(loss).__name__, run.layers[-1]
-    arrays = {"prediction p": last.y, "target t": run.target, "L": run.loss}
-    formulas = _formulas(loss, "forward") or _formulas(loss, "terms")
-    logits = loss.from_logits and (type(loss) in BUILT_INS)
-    given_logits = ["The prediction is the logits z; p is their sigmoid or softmax."]
-    stages.append(Stage("Loss", name, formulas + given_logits * logits, arrays))
-    if logits:
-        stages[-1].arrays = {"logits z": arrays.pop("prediction p"), **arrays}
-        stages.append(Stage("Backward", name, ["dL/dz = (p − t) / N"], {"dL/dz": last.grad_y}))
-    else:
-        stages.append(Stage("Backward", name, _formulas(loss, "backward"), {"dL/dp": last.grad_y}))
+    stages += _loss_stages(loss, run)
     for visit in reversed(run.layers):
         grads = {f"dL/d{name}": grad for name, grad in visit.grads.items()}
         formulas = _formulas(visit.layer, "backward")
@@ -93,28 +89,47 @@ def explain(model: Layer, x: Data, y: Data, *, loss: Loss) -> Explanation:
     return Explanation(stages)
 
 
-def _formulas(thing: object, *methods: str) -> list[str]:
-    """The first docstring line of each method, unless a base class supplies the method."""
-    found = []
-    for name in methods:
-        owner = next((cls for cls in type(thing).__mro__ if name in vars(cls)), None)
-        if owner in (None, Layer, Loss):
-            continue
-        if doc := vars(owner)[name].__doc__:
-            found.append(inspect.cleandoc(doc).partition("\n")[0])
-        elif owner and owner not in BUILT_INS:
-            found.append(f"See {owner.__name__}.{name}; a docstring there would be shown here.")
-    return found
+def _loss_stages(loss: Loss, run: Trace) -> list[Stage]:
+    method = "terms" if is_original(loss, "forward") else "forward"
+    forward, backward = _formulas(loss, method), _formulas(loss, "backward")
+    given, gradient = "prediction p", "dL/dp"
+    if loss.from_logits:  # the built-in docstrings open with the formulas for probabilities
+        given, gradient = "logits z", "dL/dz"
+        squash, counted = ("softmax", "rows") if loss.takes_classes else ("sigmoid", "entries")
+        if is_original(loss, method):
+            forward.append(f"p = {squash}(z)")
+        if is_original(loss, "backward"):
+            backward = [f"dL/dz = (p − t) / N, for N {counted}."]
+    name, last = type(loss).__name__, run.layers[-1]
+    return [
+        Stage("Loss", name, forward, {given: last.y, "target t": run.target, "L": run.loss}),
+        Stage("Backward", name, backward, {gradient: last.grad_y}),
+    ]
+
+
+def _formulas(thing: object, method: str) -> list[str]:
+    """The first line of the method's own docstring. One that it overrides may no longer be true."""
+    if doc := (getattr(thing, method).__doc__ or "").strip():
+        return doc.splitlines()[:1]
+    return [f"See {type(thing).__name__}.{method}; a docstring there would be shown here."]
+
+
+def _heading(name: str, array: Any) -> str:
+    return f"{name} {np.shape(array) or ''}"
 
 
 def _abridged(array: Any) -> str:
     if np.ndim(array) == 0:
         return "None" if array is None else f"{float(array):.9g}"
-    array = np.asarray(array)
-    return np.array2string(
-        array,
-        max_line_width=200,
-        threshold=0 if max(array.shape) > 6 else 1000,
-        edgeitems=2,
-        formatter={"float_kind": lambda value: f"{value + 0.0:10.5g}"},
-    )
+
+    def laid_out(width: int) -> str:
+        return np.array2string(
+            np.asarray(array),
+            max_line_width=200,
+            threshold=0 if max(np.shape(array)) > 6 else 1000,
+            edgeitems=2,
+            formatter={"float_kind": lambda value: f"{value + 0.0:.5g}".rjust(width)},
+        )
+
+    widest = max(map(len, re.split(r"[][\s]+", laid_out(0))))
+    return laid_out(widest + 1)

@@ -38,7 +38,7 @@ class Page:
         self.ax.text(x, y, text, fontsize=size * self.scale, **look)
 
     def number(self, x: float, y: float, value: float, **look: Any) -> None:
-        self.text(x, y, figures(value), size=11.5 if len(figures(value)) <= 8 else 10, **look)
+        self.text(x, y, figures(value), size=min(11.5, 92 / len(figures(value))), **look)
 
     def box(self, x: float, y: float, width: float, colour: str, name: str, value: float) -> None:
         """A named number, in a box whose lower left corner is (x, y)."""

@@ -42,9 +42,10 @@ def _screen(forced: bool) -> Any:
     ipython = sys.modules.get("IPython")
     if ipython and hasattr(ipython.get_ipython(), "kernel"):
         return _NotebookLine()
-    if sys.stderr is not None and (forced or getattr(sys.stderr, "isatty", bool)()):
-        return sys.stderr
-    return None
+    if sys.stderr is None or getattr(sys.stderr, "closed", False):
+        return None
+    is_terminal = hasattr(sys.stderr, "isatty") and sys.stderr.isatty()
+    return sys.stderr if forced or is_terminal else None
 
 
 class _NotebookLine:
@@ -54,10 +55,12 @@ class _NotebookLine:
     _output: Any = None
 
     def write(self, text: str) -> None:
+        if not text.startswith("\r") or text == "\r":
+            return  # tqdm starts each new state of the bar so; the rest only moves the cursor
         line = {"text/plain": text.strip()}
-        if text.strip() and self._output is None:
+        if self._output is None:
             self._output = import_module("IPython.display").display(line, raw=True, display_id=True)
-        elif text.strip():
+        else:
             self._output.update(line, raw=True)
 
     def flush(self) -> None:
