@@ -4,6 +4,7 @@ import sys
 import pytest
 
 import tinynet as tn
+from tinynet.command import main
 from tinynet.demos import DEMOS
 
 HOMEWORK = """
@@ -41,6 +42,22 @@ def test_the_demo_says_where_its_picture_is(tmp_path):
     status, output, errors = command("demo", "--out", tmp_path / "new")
     assert (status, errors) == (0, "") and "4 of 4" in output
     assert str(tmp_path / "new" / "xor.png") in output and (tmp_path / "new" / "xor.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("owner", "method", "edit", "verdict"),
+    [
+        (tn.Tanh, "backward", lambda _, grad, y: 2 * grad * (1 - y * y), "check did not pass."),
+        (tn.SGD, "step", lambda _: None, "FAILED: XOR was not learned."),
+        (tn.SGD, "step", lambda sgd: sgd.parameters[0].value.fill(1e999), "DivergenceError"),
+        (tn.Dense, "forward", lambda dense, x: (x @ dense.weight.value.T, x), "ValueError"),
+    ],
+)
+def test_the_demo_fails_aloud(owner, method, edit, verdict, monkeypatch, capsys, tmp_path):
+    monkeypatch.setattr(owner, method, edit)
+    assert main(["demo", "--out", str(tmp_path)]) == 1
+    last = capsys.readouterr().err.splitlines()[-1]
+    assert last.startswith("The demo FAILED") and verdict in last
 
 
 def test_help_and_version():

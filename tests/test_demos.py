@@ -12,10 +12,11 @@ from tinynet.demos import stream, xor
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, capsys):
     def run(name):
         found = importlib.import_module(f"tinynet.demos.{name}").run(tmp_path / "picture.png")
         assert (tmp_path / "picture.png").stat().st_size > 10_000
+        assert capsys.readouterr().out.isascii()
         return found
 
     return run

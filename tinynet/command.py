@@ -77,13 +77,14 @@ def run_demo(name: str, folder: Path) -> int:
     picture = folder / f"{name}.png"
     try:
         failures = importlib.import_module(f"tinynet.demos.{name}").run(picture).get("failures")
-        print(f"\nSaved {picture.resolve()}")
+        print("\nSaved", str(picture.resolve()).encode("ascii", "backslashreplace").decode())
     except OSError:
         raise  # about the folder, not the network
     except Exception as error:  # most likely from a formula that the reader has edited
         traceback.print_exc()
         failures = [f"it stopped with the {type(error).__name__} above"]
     if failures:
+        sys.stdout.flush()  # so that the verdict comes last in a log too
         print(f"\nThe demo FAILED: {', and '.join(failures)}.", file=sys.stderr)
     return 1 if failures else 0
 

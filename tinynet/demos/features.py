@@ -27,7 +27,7 @@ def run(picture: Path) -> dict[str, Any]:
     for a, c in ((0, 0), (0, 1), (1, 0), (1, 1)):
         heights = [a * c, -(w1 * a + w2 * c + b) / w3]  # a stalk from each corner to the plane
         ax.plot([a, a], [c, c], heights, color=plot.COLOURS[a ^ c], linewidth=2)
-    ax.set_title("With x1·x2 as a height, a plane splits XOR")
+    ax.set_title("With x1·x2 as a height, XOR's class 0 is above a plane and class 1 below")
     ax.view_init(elev=12, azim=-52)
     ax.set_box_aspect(None, zoom=0.95)
     ax.set(xticks=[0, 1], yticks=[0, 1], zticks=[0, 1])

@@ -58,7 +58,7 @@ def backprop(model: Layer, x: Data, y: Data, *, loss: Loss, ax: Any = None, row:
     if count(row, "row", least=0) >= len(run.x):
         raise ValueError(f"row is {row}, but x has the rows 0 to {len(run.x) - 1}")
     columns = _columns(run, row, loss.from_logits)
-    names = [name if len(name) <= 20 else name[:19] + "…" for name in run.names or ()]
+    names = [name if len(name) <= 28 else name[:27] + "…" for name in run.names or ()]
     columns[0].left = 7 * max(map(len, names), default=0)
     for before, column in pairwise(columns):
         column.left = before.right + CROSS + TRACK + JOIN
