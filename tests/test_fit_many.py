@@ -65,6 +65,7 @@ def test_one_that_diverges_does_not_spoil_the_rest(count, front):
     with pytest.warns(RuntimeWarning, match=r"1 of the models diverged, at \[1\]"):
         histories = tn.fit_many(models, X, Y, loss=tn.MSE(), optimizer=tn.SGD, epochs=300)
     assert np.isnan(histories[1].loss[-1]) and len(histories[1].loss) == 300
+    assert np.isfinite(models[1](X)).all()
     train(twin, loss=tn.MSE(), lr=1e-3, epochs=300)
     np.testing.assert_allclose(weights(models[2]), weights(twin))
 
@@ -82,3 +83,9 @@ def test_one_that_diverges_does_not_spoil_the_rest(count, front):
 def test_what_cannot_be_batched_is_refused_by_name(models, message):
     with pytest.raises(ValueError, match=message):
         tn.fit_many(models, normal(4, 2), Y, loss=tn.BCE(), optimizer=tn.SGD, epochs=1)
+
+
+def test_a_model_that_blows_up_in_the_last_step_is_reported_too():
+    models = [tn.Dense(2, 1, rng=seed) for seed in range(3)]
+    with pytest.warns(RuntimeWarning, match="3 of the models diverged"):
+        tn.fit_many(models, 1000 * X, Y, loss=tn.MSE(), optimizer=tn.SGD, epochs=1)

@@ -342,3 +342,14 @@ def test_a_model_trains_in_a_joblib_worker():
     model, options = pickle.loads(pickle.dumps((model, options)))
     (there,) = joblib.Parallel(2)([joblib.delayed(tn.fit)(model, x, x[:, 0], **options)])
     close(there.loss, tn.fit(model, x, x[:, 0], **options).loss)
+
+
+def test_fits_trial_passes_leave_the_global_generator_where_a_hand_loop_would():
+    class Jitter(Gain):
+        def forward(self, x):
+            return super().forward(x + np.random.rand(*x.shape))
+
+    np.random.seed(0)
+    train(tn.Sequential(Jitter(2), network()))
+    after = np.random.rand()
+    assert after == np.random.RandomState(0).rand(5 * X.size + 1)[-1]

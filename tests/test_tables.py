@@ -168,3 +168,10 @@ def test_standardize_inverse_undoes_it():
     scale = tn.Standardize.from_data(y)
     close(scale.inverse()(scale(y)), y, rtol=1e-13, atol=1e-24)
     assert tn.Sequential(tn.Dense(1, 3), scale.inverse()).output_names == tuple(y.columns)
+
+
+def test_a_loss_matches_two_frames_by_name_and_a_gap_in_y_is_named():
+    x = table()
+    assert tn.MSE()(x, x[["b", "a"]]) == 0
+    with pytest.raises(ValueError, match="y holds nan at row 0, column 'b'"):
+        regress(tn.mlp([2, 2]), x, x.assign(b=np.nan))

@@ -14,6 +14,7 @@ from tinynet.data import (
     NotFiniteError,
     as_floats,
     as_numbers,
+    column_names,
     own_dtype,
 )
 from tinynet.structure import InputSpec, LayerError
@@ -47,7 +48,9 @@ def _converted(x: Data, layer: Any, weight: Array | None) -> Array:
     if weight is None:
         spec = InputSpec.of(layer)
         return spec.floats(*spec.table(x))
-    names = None if type(x) is ndarray and x.dtype.kind == "f" else layer.input_names
+    names = (
+        None if type(x) is ndarray and x.dtype.kind == "f" else layer.input_names or column_names(x)
+    )
     table = as_numbers(x, "x", names)
     shape = table.shape
     if table.ndim < 2:

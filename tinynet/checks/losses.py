@@ -18,6 +18,7 @@ from tinynet.data import (
     as_floats,
     as_numbers,
     check_aligned,
+    column_names,
     extremes,
     own_dtype,
 )
@@ -47,6 +48,9 @@ def as_tables(prediction: Data, target: Data, loss: Any) -> tuple[Array, Array]:
     table = as_numbers(prediction, "prediction")
     if table is not prediction:
         check_aligned(prediction=prediction, y=target)
+        names = column_names(prediction, "prediction")
+        if names and set(names) == set(column_names(target, "y") or ()):
+            target = as_numbers(target, "y", names)
     if table.ndim < 2:
         table = table.reshape((1, -1) if loss.takes_classes else (-1, 1))
     if not table.size:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tinynet.data.arrays import (
+    BLOCK_ROWS,
     FLOAT32,
     FLOAT64,
     Array,
@@ -17,7 +18,7 @@ from tinynet.data.arrays import (
     unpacking_error,
 )
 
-_NEVER_FRAMES = (np.ndarray, np.generic, list, tuple, Mapping, int, float, type(None))
+_NEVER_FRAMES = (np.ndarray, float, int, list, tuple, np.generic, type(None), Mapping)
 
 
 def as_numbers(data: Data, what: str, names: Names = None) -> Array:
@@ -69,7 +70,8 @@ def check_aligned(**arguments: Data) -> None:
 def _indexes(data: Data, what: str) -> Iterator[tuple[str, Any]]:
     if isinstance(data, Mapping):
         for label, column in data.items():
-            yield from _indexes(column, f"{what}[{label!r}]")
+            if not isinstance(column, _NEVER_FRAMES):
+                yield from _indexes(column, f"{what}[{label!r}]")
     elif hasattr(getattr(data, "index", None), "equals"):
         yield what, data.index
 
@@ -128,9 +130,14 @@ def _join(table: Any, labels: list[Any], what: str, names: Names) -> Array:
         raise ValueError(f"{what} lacks the columns {missing}; it has {list(given)}: add them")
 
     if _is_frame(table):
-        kinds = set(table.schema.values())
-        if names == given and len(kinds) == 1 and kinds.pop().is_float():
-            return numeric_array(table.to_numpy(), what, names)  # often no copy at all
+        schema = table.schema
+        kinds = {schema[label_of[name]] for name in names}
+        all_numbers = all(kind.is_float() or kind.is_integer() for kind in kinds)
+        # In one call is quicker, and often copies nothing. But mixed columns are copied twice.
+        if all_numbers and (len(kinds) == 1 or len(table) <= BLOCK_ROWS):
+            place = {name: number for number, name in enumerate(given)}
+            chosen = table if names == given else table[:, [place[name] for name in names]]
+            return numeric_array(chosen.to_numpy(), what, names)
         columns = [table.get_column(label_of[name]) for name in names]
     elif isinstance(table, list | tuple):
         columns = [[row.get(label_of[name]) for row in table] for name in names]
@@ -161,7 +168,8 @@ def _side_by_side(columns: list[Any], what: str, names: tuple[str, ...]) -> Arra
 def _column(values: Any, what: str, name: str | None = None) -> Array:
     names = None if name is None else (name,)
     if _is_series(values):
-        if values.null_count():  # asked first, as a gap among integers may convert to a number
+        # A gap among numbers converts to NaN, but among categories it may become a huge number.
+        if not values.dtype.is_numeric() and values.null_count():
             row = values.is_null().arg_true().item(0)
             raise ValueError(
                 f"{what} holds nan at {cell([row], names)}: fill or drop missing values"

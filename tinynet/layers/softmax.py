@@ -17,7 +17,10 @@ from tinynet.structure import BuiltIn
 
 def less_largest(x: Array) -> Array:
     """Each row less its largest entry: the softmax is the same, and exp cannot overflow."""
-    return x - x.max(axis=-1, keepdims=True)
+    if x.ndim == 1:
+        return x - x.max()
+    largest = x[np.arange(len(x)), x.argmax(axis=1)]  # x.max(axis=1), which is slow on short rows
+    return x - largest[:, np.newaxis]
 
 
 def softmax(x: Array) -> Array:

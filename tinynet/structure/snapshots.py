@@ -82,7 +82,9 @@ class Snapshot:
         elif is_root or is_layer(item) or _is_record(item):
             held = attributes(item)
             self._undo.append(partial(_restore_attributes, item, held))
-            members = held.items()
+            if self._generators and type(item) not in BUILT_INS:  # it may use the global ones
+                members = [("", np.random.rand), ("", random.random)]
+            members = [*members, *held.items()]
         elif self._generators and (rewind := _rewinder(item)):
             self._undo.append(rewind)
         for key, member in members:

@@ -20,7 +20,7 @@ def diverged(what: str, epoch: int) -> DivergenceError:
     return DivergenceError(f"{what} stopped being finite in epoch {epoch}: {ADVICE}")
 
 
-def blew_up(loss: float, start: float) -> bool:
+def blew_up(loss: Any, start: Any) -> Any:
     """Has the loss grown far beyond its start? The +1 spares noise on a loss that is near 0."""
     return loss > 10 * abs(start) + 1
 

@@ -74,8 +74,9 @@ class Run:
             with np.errstate(all="ignore"):  # overflow is reported once, as divergence
                 self._loop(passes, epochs, checkpoints, bar)
         except DivergenceError as error:
-            checkpoints.restore()
-            error.history = self.history
+            if not hasattr(error, "history"):  # or it comes from another fit, inside on_epoch
+                checkpoints.restore()
+                error.history = self.history
             raise
         finally:
             if self._stopping is not None:
@@ -201,11 +202,11 @@ class Run:
 
     def finish(self) -> History:
         """The History, after a warning if the run went badly."""
-        for message in self._warnings():
+        for message in self.warnings():
             warnings.warn(message, RuntimeWarning, stacklevel=3)
         return self.history
 
-    def _warnings(self) -> Iterator[str]:
+    def warnings(self) -> Iterator[str]:
         losses, meter = self.history.loss, self._meter
         if not losses:
             return

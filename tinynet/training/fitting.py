@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from itertools import chain, islice
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -97,11 +97,12 @@ def fit_stream(
     first = read_tuple(model, loss, next(pairs)[1], "batch 1", None)
     _check_mini_batches(model, optimizer, first.rows if needed > 1 else math.inf)
     rest = (read_tuple(model, loss, pair, f"batch {number}", first) for number, pair in pairs)
-    stream = chain([first], rest)
+    stream, users_errstate = chain([first], rest), np.geterr()
 
     def one_epoch() -> Iterator[Batch]:
-        for examples in islice(stream, steps_per_epoch):
-            x, target, _ = examples.take()
+        for _ in range(steps_per_epoch):
+            with np.errstate(**users_errstate):  # the stream is the user's code
+                x, target, _weights = next(stream).take()
             yield x, target.copy(), None  # it is scored later, and the stream may reuse its array
 
     run = Run(model, loss, optimizer, first, validation, patience, on_epoch)
@@ -113,14 +114,21 @@ def fit_stream(
 def fit_quietly(
     model: Layer, loss: Loss, optimizer: Optimizer, data: Examples, epochs: int
 ) -> History:
-    """A silent full-batch run. If it diverges, the epochs that it did not reach are NaN."""
+    return run_quietly(model, loss, optimizer, data, epochs)[0]
+
+
+def run_quietly(
+    model: Layer, loss: Loss, optimizer: Optimizer, data: Examples, epochs: int
+) -> tuple[History, bool]:
+    """A silent full-batch run, and whether it went well. After divergence its losses are NaN."""
     run = Run(model, loss, optimizer, data)
     try:
         run.train(_batches(data, data.rows, None), epochs, progress=False)
     except DivergenceError:
         losses = run.history.loss
         losses[min(len(losses), epochs - 1) :] = [math.nan] * max(epochs - len(losses), 1)
-    return run.history
+        return run.history, False
+    return run.history, not any(run.warnings())
 
 
 def _batches(data: Examples, size: int, seed: Seed) -> Callable[[], Iterable[Batch]]:

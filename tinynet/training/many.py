@@ -17,8 +17,8 @@ from tinynet.backprop.optimizers import Optimizer
 from tinynet.backprop.parameter import Parameter
 from tinynet.data import Array, Data, count
 from tinynet.structure import chain, check_instance, is_built_in, label, walk
-from tinynet.training.divergence import ADVICE, blew_up
-from tinynet.training.fitting import fit_quietly
+from tinynet.training.divergence import ADVICE
+from tinynet.training.fitting import run_quietly
 from tinynet.training.history import History
 from tinynet.training.pairing import check_model_and_loss, check_optimizer
 from tinynet.training.reading import read_examples, remember_names
@@ -31,11 +31,11 @@ class _StackHistory(History):
     """Makes its list when first asked, as millions of floats take longer to box than to compute."""
 
     def __init__(self, losses: Array) -> None:
-        self.losses, self.val_loss = losses, []
+        self._losses, self.val_loss = losses, []
 
     @cached_property
     def loss(self) -> list[float]:  # type: ignore[override]
-        losses: list[float] = self.losses.tolist()
+        losses: list[float] = self._losses.tolist()
         return losses
 
 
@@ -86,15 +86,16 @@ def fit_many(
             )
             histories |= {int(part[place]): _StackHistory(row) for place, row in losses.items()}
     # What cannot be stacked trains alone. So does what diverged, to find its last good weights.
+    lost = []
     for index, model in enumerate(models):
         if index not in histories:
-            histories[index] = fit_quietly(model, loss, optimizers[index], data, epochs)
-
-    results = [histories[index] for index in range(len(models))]
-    if lost := [index for index, history in enumerate(results) if _diverged(history)]:
+            histories[index], went_well = run_quietly(model, loss, optimizers[index], data, epochs)
+            if not went_well:
+                lost.append(index)
+    if lost:
         message = f"{len(lost)} of the models diverged, at {lost!s:.60}: {ADVICE}"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
-    return results
+    return [histories[index] for index in range(len(models))]
 
 
 def _check_models(models: list[Layer]) -> list[list[Parameter]]:
@@ -137,8 +138,3 @@ def _recipe(optimizer: Optimizer, parameters: list[Parameter]) -> Any:
     declared = optimizer.built_in
     settings = tuple((name, getattr(optimizer, name)) for name in declared.settings)
     return declared.cls, settings, tuple(map(parameters.index, optimizer.parameters))
-
-
-def _diverged(history: History) -> bool:
-    losses: Any = history.losses if isinstance(history, _StackHistory) else history.loss
-    return len(losses) > 0 and (not math.isfinite(losses[-1]) or blew_up(losses[-1], losses[0]))

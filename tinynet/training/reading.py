@@ -24,6 +24,7 @@ from tinynet.data import (
 )
 from tinynet.layers.softmax import Softmax
 from tinynet.structure import InputSpec, Snapshot, chain, label, name_position
+from tinynet.structure.built_ins import is_original
 
 
 def read_examples(
@@ -47,9 +48,11 @@ def read_examples(
         for start in range(0, len(table), BLOCK_ROWS):
             as_floats(table[start : start + BLOCK_ROWS], x_dtype, "x", names, start)
     outputs = like.outputs if like else _output_width(model, loss, spec.floats(table[:2]))
-    target_names = like.target_names if like else _target_order(model, column_names(y, "y"))
+    target_names = (like and like.target_names) or _target_order(model, column_names(y, "y"))
     if target_names:
         y = as_numbers(y, "y", target_names)
+        if is_original(loss, "prepare_target"):  # a user's own may take NaN, for a missing target
+            y = as_floats(y, dtype, "y", target_names)
     target = prepared(y, loss, (len(table), outputs), dtype)
     weights = None if sample_weight is None else _row_weights(sample_weight, len(table), dtype)
     return Examples(table, x_dtype, target, outputs, weights, names, target_names)

@@ -18,6 +18,7 @@ from tinynet.backprop.step import step
 from tinynet.data import Array, Examples, is_finite
 from tinynet.data.memory import reserve
 from tinynet.structure import InputSpec, chain
+from tinynet.training.divergence import blew_up
 from tinynet.training.epochs import takes_input_grad
 from tinynet.training.weighting import WeightedLoss, row_losses
 
@@ -122,7 +123,7 @@ class Stack:
         self.x, self.target = layout.stack(x), layout.stack(target)
 
     def train(self, optimizer: Optimizer, epochs: int) -> dict[int, Array]:
-        """The losses of each model that stayed finite, by its place. The rest stay untrained."""
+        """The losses of each model that stayed sound, by its place. The rest stay untrained."""
         layout = self.layout
         # The loss is a mean over every model's rows, where each model wants the mean over its own.
         loss: Any = WeightedLoss(self.loss, np.array(layout.models, self.x.dtype))
@@ -140,7 +141,7 @@ class Stack:
                     prediction = step(self.model, loss, optimizer, self.x, self.target, input_grad)
                     losses[epoch] = self._losses(prediction)
             finally:  # after Ctrl-C too
-                sound = self._still_finite(optimizer) & np.isfinite(losses).all(axis=0)
+                sound = self._sound(optimizer, losses)
                 self._hand_back(np.flatnonzero(sound).tolist())
         return {place: losses[:, place] for place in np.flatnonzero(sound).tolist()}
 
@@ -148,8 +149,12 @@ class Stack:
         rows = row_losses(self.loss, prediction, self.target, None)
         return np.asarray(self.layout.split(rows[:, None]).mean(axis=(1, 2)))
 
-    def _still_finite(self, optimizer: Optimizer) -> Array:
-        sound = np.isfinite(self._losses(self.model.forward(self.x)[0]))
+    def _sound(self, optimizer: Optimizer, losses: Array) -> Array:
+        """Which models have neither blown up nor overflowed."""
+        now = self._losses(self.model.forward(self.x)[0])
+        sound = np.isfinite(now) & np.isfinite(losses).all(axis=0)
+        if len(losses):
+            sound &= ~blew_up(np.maximum(now, losses[-1]), losses[0])
         for layer in self.model:
             if isinstance(layer, StackedDense):
                 sound &= ~layer.overflowed
