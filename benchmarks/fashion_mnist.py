@@ -63,8 +63,8 @@ def main():
     rows = []
     for seed in range(options.seeds):
         sizes = [784, 256, 128, 100, 10]
-        model = tn.mlp(sizes, activation=tn.ReLU, output=tn.Softmax, rng=seed, dtype=np.float32)
-        job = Job(model, x, y, tn.CrossEntropy(), 0, optimizer="Adam", settings={})
+        model = tn.mlp(sizes, activation=tn.ReLU, rng=seed, dtype=np.float32)
+        job = Job(model, x, y, tn.CrossEntropy(from_logits=True), 0, optimizer="Adam", settings={})
         rows.append([seed])
         for name, train in trainers.items():
             if name == "torch":

@@ -5,7 +5,7 @@ weights and see the same batches in the same order.
 """
 
 import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -25,16 +25,21 @@ class Job:
 
     @classmethod
     def make(cls, sizes, activation, rows, epochs, batch=None, dtype=np.float32, **more):
-        """A classifier, with labels that a random linear teacher gives to random rows."""
+        """A classifier that ends at its logits, with labels from a random linear teacher."""
         rng = np.random.default_rng(0)
         x = rng.standard_normal((rows, sizes[0])).astype(dtype)
         scores = x @ rng.standard_normal((sizes[0], sizes[-1]))
         if sizes[-1] == 1:
-            output, loss, y = tn.Sigmoid, tn.BCE(), (scores > 0).astype(dtype)
+            loss, y = tn.BCE(from_logits=True), (scores > 0).astype(dtype)
         else:
-            output, loss, y = tn.Softmax, tn.CrossEntropy(), scores.argmax(axis=1)
-        model = tn.mlp(sizes, activation=activation, output=output, rng=rng, dtype=dtype)
+            loss, y = tn.CrossEntropy(from_logits=True), scores.argmax(axis=1)
+        model = tn.mlp(sizes, activation=activation, rng=rng, dtype=dtype)
         return cls(model, x, y, loss, epochs, batch, **more)
+
+    def with_probabilities(self):
+        """The same job with a last Sigmoid or Softmax, and a loss that takes its output."""
+        last = tn.Softmax() if self.loss.takes_classes else tn.Sigmoid()
+        return replace(self, model=tn.Sequential(*self.model, last), loss=type(self.loss)())
 
     @property
     def steps(self):
@@ -50,18 +55,19 @@ class Job:
         return model, getattr(tn, self.optimizer)(model.parameters(), **self.settings)
 
     def fresh_torch(self, fused=True):
-        """A module that stops at the logits, its fused loss, and a fused optimizer."""
+        """The like module and loss, and a fused optimizer."""
         import torch
 
         from tinynet.interop import to_torch
 
-        squashes = isinstance(self.model[-1], tn.Sigmoid | tn.Softmax)
-        module = to_torch(self.model[:-1] if squashes else self.model).train()
+        module, losses = to_torch(self.model).train(), torch.nn.functional
         loss = {
-            tn.BCE: torch.nn.functional.binary_cross_entropy_with_logits,
-            tn.CrossEntropy: torch.nn.functional.cross_entropy,
-            tn.MSE: torch.nn.functional.mse_loss,
-        }[type(self.loss)]
+            "BCE(from_logits=True)": losses.binary_cross_entropy_with_logits,
+            "BCE()": losses.binary_cross_entropy,
+            "CrossEntropy(from_logits=True)": losses.cross_entropy,
+            "CrossEntropy()": lambda p, y: losses.nll_loss(p.log(), y),
+            "MSE()": losses.mse_loss,
+        }[repr(self.loss)]
         make = getattr(torch.optim, self.optimizer)
         return module, loss, make(module.parameters(), **self.settings, fused=fused)
 
@@ -99,9 +105,8 @@ class Job:
         import jax
         import jax.numpy as jnp
 
-        activation = {tn.Tanh: jnp.tanh, tn.ReLU: jax.nn.relu}.get(
-            type(self.model[1]), jax.nn.sigmoid
-        )
+        activations = {tn.Tanh: jnp.tanh, tn.ReLU: jax.nn.relu, tn.Sigmoid: jax.nn.sigmoid}
+        activation = activations[type(self.model[1])] if len(self.model) > 1 else None
         step = jax_step(activation, self.settings["lr"])
         start = [jnp.array(parameter.value) for parameter in self.model.parameters()]
         x, y = jnp.array(self.x), jnp.array(self.y)
@@ -138,9 +143,8 @@ class Job:
         (model, _), (module, loss, _) = self.fresh(), self.fresh_torch()
         p, cache = model.forward(x)
         model.backward(self.loss.backward(p, y), cache)
-        logits = module(torch.from_numpy(x))
-        loss(logits, torch.from_numpy(y)).backward()
-        theirs = logits.sigmoid() if p.shape[1] == 1 else logits.softmax(1)
+        theirs = module(torch.from_numpy(x))
+        loss(theirs, torch.from_numpy(y)).backward()
         pairs = zip(model.parameters(), module.parameters())
         gradients = max(np.abs(a.grad.T - b.grad.numpy()).max() for a, b in pairs)
         return float(np.abs(p - theirs.detach().numpy()).max()), float(gradients)

@@ -15,9 +15,10 @@ y = (x.sum(axis=1, keepdims=True) > 1).astype(np.float32)
 TRAINING = {
     "tinynet": """
 import tinynet as tn
-model = tn.mlp([2, 1], output=tn.Sigmoid, init="zeros", dtype=np.float32)
+model = tn.mlp([2, 1], init="zeros", dtype=np.float32)
 optimizer = tn.SGD(model.parameters(), 0.01)
-result = tn.fit(model, x, y, loss=tn.BCE(), optimizer=optimizer, epochs=STEPS).loss[-1]
+loss = tn.BCE(from_logits=True)
+result = tn.fit(model, x, y, loss=loss, optimizer=optimizer, epochs=STEPS).loss[-1]
 """,
     "torch": """
 import torch

@@ -28,8 +28,10 @@ def run(bench):
             for dtype in (np.float32, np.float64)
         )
         rivals = {"ours": job.in_tinynet, "double": double.in_tinynet, "bare": bare_products(job)}
+        squashed = job.with_probabilities()
+        rivals["squashed"] = squashed.in_tinynet
         if bench.has("torch"):
-            rivals["torch"] = job.in_torch
+            rivals |= {"torch": job.in_torch, "torch squashed": squashed.in_torch}
         if bench.has("jax"):
             rivals |= job.in_jax()
         seconds, losses = bench.race(rivals)
@@ -40,15 +42,17 @@ def run(bench):
             f"{duration(each[peer])}, {speed_up(each[peer], ours)}" if peer in each else ""
             for peer in ("torch", "jit", "scan")
         ]
-        rows.append(
-            [name, duration(ours), duration(each["double"]), *peers, f"{each['bare'] / ours:.0%}"]
-        )
+        like_for_like = speed_up(each.get("torch squashed"), each["squashed"])
+        with_last = ", ".join(filter(None, [duration(each["squashed"]), like_for_like]))
+        own = [duration(ours), duration(each["double"])]
+        rows.append([name, *own, *peers, f"{each['bare'] / ours:.0%}", with_last])
         if bench.has("torch"):
             bench.ratios[name] = each["torch"] / ours
             differences = [*job.differences_from_torch(), gaps["torch"]]
             agree(max(differences[:2]), 0.0, 1e-4, name)
             checks.append([name, f"{losses['ours']:.5f}", *(f"{d:.0e}" for d in differences)])
     header = ["Network", "tinynet", "in float64", "torch", "JAX `jit`", "JAX `scan`", "Products"]
+    header.append("On probabilities")
     text = markdown(header, rows)
     if checks:
         header = ["Largest difference from torch", "Final loss", "Outputs", "Gradients", "Loss"]

@@ -35,8 +35,8 @@ def run(bench):
 
 def hand_loop(bench):
     steps = bench.size(2000)
-    model = tn.mlp([2, 8, 1], output=tn.Sigmoid, rng=0, dtype=np.float32)
-    job = Job(model, X, Y, tn.BCE(), steps, settings={"lr": 0.5})
+    model = tn.mlp([2, 8, 1], rng=0, dtype=np.float32)
+    job = Job(model, X, Y, tn.BCE(from_logits=True), steps, settings={"lr": 0.5})
 
     def ours():
         model, optimizer = job.fresh()
@@ -60,17 +60,15 @@ def hand_loop(bench):
 
 def many_models(bench):
     steps, rng = bench.size(3000), np.random.default_rng(0)
-    models = [
-        tn.mlp([2, 2, 1], output=tn.Sigmoid, rng=rng, dtype=np.float32)
-        for _ in range(bench.size(1000, 20))
-    ]
+    models = [tn.mlp([2, 2, 1], rng=rng, dtype=np.float32) for _ in range(bench.size(1000, 20))]
     stacked = [
         np.array([p.value for p in group]) for group in zip(*(m.parameters() for m in models))
     ]
 
     def ours():
         copies = copy.deepcopy(models)
-        options = {"loss": tn.BCE(), "optimizer": lambda p: tn.SGD(p, 0.1), "epochs": steps}
+        loss = tn.BCE(from_logits=True)
+        options = {"loss": loss, "optimizer": lambda p: tn.SGD(p, 0.1), "epochs": steps}
         return lambda: float(np.mean([h.loss[-1] for h in tn.fit_many(copies, X, Y, **options)]))
 
     def in_torch():
@@ -100,7 +98,7 @@ def many_models(bench):
 
 def one_prediction(bench):
     calls = bench.size(10_000)
-    job = Job.make([20, 32, 1], tn.ReLU, 1, 1)
+    job = Job.make([20, 32, 1], tn.ReLU, 1, 1).with_probabilities()
 
     def theirs():
         import torch

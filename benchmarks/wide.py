@@ -57,9 +57,8 @@ def cases(job, folder):
     yield concat(job, inputs, hidden)
 
     one_hot = np.eye(outputs, dtype=dtype)[job.y]
-    binary = tn.Sequential(*job.model[:-1], tn.Sigmoid())
-    yield training("`BCE`", replace(job, model=binary, y=one_hot, loss=tn.BCE()))
-    yield training("`MSE`", replace(job, model=job.model[:-1], y=one_hot, loss=tn.MSE()))
+    yield training("`BCE`", replace(job, y=one_hot, loss=tn.BCE(from_logits=True)))
+    yield training("`MSE`", replace(job, y=one_hot, loss=tn.MSE()))
     settings = {"lr": 0.01, "momentum": 0.9, "nesterov": True, "weight_decay": 1e-4}
     yield training("`SGD`, every option", replace(job, settings=settings))
     yield training("`Adam`", replace(job, optimizer="Adam", settings={"lr": 1e-3}))

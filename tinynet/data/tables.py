@@ -174,7 +174,8 @@ def _column(values: Any, what: str, name: str | None = None) -> Array:
             raise ValueError(
                 f"{what} holds nan at {cell([row], names)}: fill or drop missing values"
             )
-        values = values.to_numpy()
+        # Dates and durations are refused below, and the first is enough for that.
+        values = values.head(1).to_list() if values.dtype.is_temporal() else values.to_numpy()
     return numeric_array(values, what, names)
 
 
