@@ -48,6 +48,12 @@ def pixels(ax):
     return np.array(ax.figure.canvas.buffer_rgba())
 
 
+def overlapping(ax):
+    ax.figure.draw_without_rendering()
+    boxes = {text: text.get_window_extent() for text in ax.texts}
+    return [(a, b) for a, b in combinations(boxes, 2) if boxes[a].overlaps(boxes[b])]
+
+
 def key(ax):
     return [text.get_text() for text in ax.get_legend().get_texts()]
 
@@ -190,10 +196,15 @@ def test_no_labels_of_backprop_overlap(sizes, figure_size):
     model = tn.Sequential(tn.LeakyReLU(), tn.mlp(sizes, output=tn.Sigmoid, rng=0))
     ax = figure_size and plt.subplots(figsize=figure_size, dpi=200)[1]
     ax = plot.backprop(model, x, np.full((2, sizes[-1]), 0.1234), loss=tn.MSE(), ax=ax)
-    ax.figure.draw_without_rendering()
-    boxes = {text: text.get_window_extent() for text in ax.texts}
-    assert not [(a, b) for a, b in combinations(boxes, 2) if boxes[a].overlaps(boxes[b])]
-    assert all(ax.bbox.contains(*corner) for box in boxes.values() for corner in box.corners())
+    assert not overlapping(ax)
+    corners = [corner for text in ax.texts for corner in text.get_window_extent().corners()]
+    assert all(ax.bbox.contains(*corner) for corner in corners)
+
+
+@pytest.mark.parametrize("sizes", [(2, 2, 2), (2, 3, 2), (2, 4, 2), (1, 8, 1)])
+def test_no_labels_of_network_overlap(sizes):
+    ax = plot.network(tn.mlp(sizes, rng=0))
+    assert not overlapping(ax)
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from matplotlib.animation import FuncAnimation
 
 from tinynet.backprop.layer import Layer
 from tinynet.data import Data, number
-from tinynet.plot.models import check_drawable
 from tinynet.plot.plane import decision_regions
+from tinynet.plot.reading import check_drawable
 from tinynet.plot.style import axes
 
 

@@ -11,7 +11,7 @@ from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
 from tinynet.data import Data
 from tinynet.inspection.tracing import Trace
-from tinynet.plot.models import check_drawable, check_finite
+from tinynet.plot.reading import check_drawable, check_finite
 from tinynet.plot.style import MARKERS, axes, colour, legend
 from tinynet.training.history import History
 

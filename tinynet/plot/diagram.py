@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from tinynet.backprop.dense import Dense
 from tinynet.backprop.layer import Layer
 from tinynet.data import Array
-from tinynet.plot.models import dense_layers
+from tinynet.plot.reading import dense_layers
 from tinynet.plot.style import COLOURS, blank_axes, ink, legend
 from tinynet.structure import chain
 
@@ -74,7 +74,15 @@ def _draw_weights(
         )
     )
     if flat.size <= MOST_NUMBERS:
-        for ((_, start), (_, end)), weight in zip(lines, flat):
-            spot = column + 0.32, start + 0.32 * (end - start)  # clear of where lines cross
+
+        def heights(along: float) -> list[float]:
+            return [start + along * (end - start) for (_, start), (_, end) in lines]
+
+        def closest_pair(along: float) -> float:
+            return min(np.diff(sorted(heights(along))), default=0)
+
+        along = max((0.3, 0.4, 0.5, 0.6, 0.7), key=closest_pair)  # clear of where lines cross
+        for height, weight in zip(heights(along), flat):
+            spot = column + along, height
             box = {"facecolor": ax.get_facecolor(), "edgecolor": "none", "pad": 1}
             ax.text(*spot, f"{weight:.2g}", ha="center", va="center", fontsize=9, bbox=box)

@@ -1,6 +1,5 @@
 """Pictures of data with two columns, and of what a model makes of that plane."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,17 +8,14 @@ from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from tinynet.backprop.dense import Dense
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.sequential import Sequential
-from tinynet.data import (
-    FLOAT64,
-    Array,
-    Data,
-    as_floats,
-    as_numbers,
-    check_aligned,
-    column_names,
-    count,
+from tinynet.data import Array, Data, as_numbers, check_aligned, count
+from tinynet.plot.reading import (
+    check_drawable,
+    check_finite,
+    class_indices,
+    read_points,
+    read_targets,
 )
-from tinynet.plot.models import check_drawable, check_finite
 from tinynet.plot.style import COLOURS, MARKERS, axes, colour, ink, legend
 from tinynet.structure import chain
 
@@ -28,8 +24,8 @@ MODEL = "_child: model"  # the label of a model's regions or surface, which lege
 
 def points(x: Data, y: Data, *, ax: Any = None) -> Any:
     """Rows of two or three columns, with a colour and a marker for each class."""
-    table, target, names = _read(x, y, widths=(2, 3))
-    labels = _classes(target)
+    table, target, names = read_points(x, y, widths=(2, 3))
+    labels = class_indices(target)
     ax = axes(ax, *names)
     _scatter(ax, table, labels)
     legend(ax, ax.collections, below=2)
@@ -50,8 +46,8 @@ def decision_regions(
 
     A single output means class 1 above `threshold`: by default 0.5, or 0 for logits.
     """
-    table, target, names = _read(x, y, model)
-    labels = _classes(target)
+    table, target, names = read_points(x, y, model)
+    labels = class_indices(target)
     across, up, outputs = _over_grid(model, table, resolution, margin=0.15)
     if threshold is None:
         threshold = 0.5
@@ -79,7 +75,7 @@ def decision_regions(
 
 def surface(model: Layer, x: Data, y: Data, *, ax: Any = None, output: int = 0) -> Any:
     """One of the model's outputs as a height over the plane, with the targets as points."""
-    table, target, names = _read(x, y, model)
+    table, target, names = read_points(x, y, model)
     across, up, outputs = _over_grid(model, table, 50, margin=0.05)
     if not -outputs.shape[-1] <= output < outputs.shape[-1]:
         raise ValueError(f"output is {output}, but the model's are 0 to {outputs.shape[-1] - 1}")
@@ -114,6 +110,7 @@ def hidden_space(model: Layer, x: Data, y: Data, *, ax: Any = None) -> Any:
     last = max((i for i, layer in enumerate(layers) if isinstance(layer, Dense)), default=0)
     if not last or len(layers[last].weight.value) < 2:
         raise ValueError("the model needs two or more hidden units before its last Dense layer")
+    x = as_numbers(x, "x", model.input_names)
     hidden, weight = Sequential(*layers[:last]).predict(x), layers[last].weight.value
     check_finite(hidden, "hidden layer")
     head = Sequential(*layers[last:])
@@ -129,7 +126,7 @@ def hidden_space(model: Layer, x: Data, y: Data, *, ax: Any = None) -> Any:
     if np.array_equal(on_plane.predict(flat).argmax(axis=1), head.predict(hidden).argmax(axis=1)):
         ax = decision_regions(on_plane, flat, y, ax=ax)
     else:
-        ax = points(flat, _targets(y, len(flat), model), ax=ax)
+        ax = points(flat, read_targets(y, len(flat), model), ax=ax)
     return axes(ax, "hidden units, direction 1", "hidden units, direction 2")
 
 
@@ -143,38 +140,6 @@ def _telling_plane(hidden: Array, weight: Array) -> Array:
         along = hidden @ part
         directions.append(part @ np.linalg.eigh(along.T @ along)[1][:, ::-1])
     return np.hstack(directions)[:, :2]
-
-
-def _read(
-    x: Data, y: Data, model: Layer | None = None, widths: Sequence[int] = (2,)
-) -> tuple[Array, Array, Sequence[str]]:
-    """The points, their targets, and the names of the axes."""
-    check_aligned(x=x, y=y)
-    if model is not None:
-        check_drawable(model)
-    names = (None if model is None else model.input_names) or column_names(x)
-    table = as_floats(np.atleast_2d(as_numbers(x, "x", names)), FLOAT64, "x", names)
-    if table.shape[1] not in widths or not len(table):
-        raise ValueError(f"x has shape {table.shape}, but this picture needs (rows, 2)")
-    labels = names or [f"x{column + 1}" for column in range(table.shape[1])]
-    return table, _targets(y, len(table), model), labels
-
-
-def _targets(y: Data, rows: int, model: Layer | None) -> Array:
-    """As (rows, columns), with named columns in the order of the model's outputs."""
-    known = None if model is None else model.output_names
-    order = known if set(known or ()) == set(column_names(y, "y") or ()) else None
-    target = as_floats(np.atleast_1d(as_numbers(y, "y", order)), FLOAT64, "y")
-    if len(target) != rows:
-        raise ValueError(f"y has shape {target.shape}, but x has {rows} rows")
-    return target.reshape(rows, -1)
-
-
-def _classes(target: Array) -> Array:
-    labels = target.argmax(axis=1) if target.shape[1] > 1 else target[:, 0]
-    if (labels < 0).any() or (labels % 1).any():
-        raise ValueError(f"y holds {np.unique(labels)[:6]}, but classes are 0, 1, 2 and so on")
-    return labels
 
 
 def _over_grid(

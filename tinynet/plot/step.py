@@ -14,8 +14,8 @@ from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
 from tinynet.data import Array, Data, count
 from tinynet.inspection.tracing import LayerTrace, Trace
-from tinynet.plot.models import check_finite, dense_layers
 from tinynet.plot.page import BACKWARD, BOX_HEIGHT, FORWARD, Page, figures
+from tinynet.plot.reading import check_finite, dense_layers
 
 MOST_LAYERS, MOST_UNITS, MOST_WEIGHTS = 4, 8, 25
 CELL, UNIT_HEIGHT, EDGE_HEIGHT = 66, 116, 44
@@ -170,11 +170,9 @@ def _draw_loss(page: Page, last: Column, name: str, value: float, target: Array)
 
 
 def _draw_key(page: Page, row: int, rows: int) -> None:
-    middle = page.width / 2
-    page.text(
-        middle, page.height + 52, "1. Values go forward", color=FORWARD, size=12.5, weight="bold"
-    )
-    page.arrow(0, page.width, page.height + 39, width=2.5)
+    middle, top = page.width / 2, page.height
+    page.text(middle, top + 52, "1. Values go forward", color=FORWARD, size=12.5, weight="bold")
+    page.arrow(0, page.width, top + 39, width=2.5)
     page.arrow(page.width, 0, -6, width=2.5)
     page.text(middle, -20, "2. Gradients come back", color=BACKWARD, size=12.5, weight="bold")
     rules = [

@@ -56,6 +56,7 @@ def legend(ax: Any, artists: Iterable[Any], below: int | None = None) -> None:
     It goes inside the axes, or else under the `below` lines of text that are beneath them.
     """
     entries = {artist.get_label(): artist for artist in artists}
+    # matplotlib labels an artist "_child…" if nobody else has.
     entries = {text: entry for text, entry in entries.items() if not text.startswith("_child")}
     look: dict[str, Any] = {"frameon": False, "fontsize": "small", "columnspacing": 1}
     if below is not None:
