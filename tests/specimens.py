@@ -183,7 +183,11 @@ BUGS = {
     "lost 2": ("scale", lambda: pointwise(np.square, lambda x: x), X),
     "mean for sum": ("scale", lambda: Affine(b=lambda s, g, x: g.mean(axis=0)), X),
     "mean for sum, one row": ("scale", lambda: Affine(b=lambda s, g, x: g.mean(axis=0)), X[:1]),
-    "off by 1e-6": ("scale", lambda: pointwise(np.tanh, lambda x: tanh_slope(x) * 1.000001), X),
+    "off by 1e-6": (
+        "approximate",
+        lambda: pointwise(np.tanh, lambda x: tanh_slope(x) * 1.000001),
+        X,
+    ),
     "dropout not rescaled": ("scale", lambda: Noisy(rescale=1.0), X),
     "tiny output": (
         "sign",
@@ -191,7 +195,7 @@ BUGS = {
         X,
     ),
     "tiny output, off by 1e-6": (
-        "scale",
+        "approximate",
         lambda: pointwise(lambda x: 1e-7 * np.sin(x), lambda x: 1.000001e-7 * np.cos(x)),
         X,
     ),
@@ -237,23 +241,23 @@ BUGS = {
         lambda: Formula(np.tanh, lambda g, x, y: g * tanh_slope(y)),
         X,
     ),
-    "one row": ("unknown", lambda: Formula(np.exp, lambda g, x, y: nudged(g * y, -1, 0)), X),
+    "one row": ("missing-path", lambda: Formula(np.exp, lambda g, x, y: nudged(g * y, -1, 0)), X),
     "one entry by 1e-6": (
-        "unknown",
+        "approximate",
         lambda: Affine(w=lambda s, g, x: nudged(x.T @ g, (2, 1), 1.000001)),
         X,
     ),
     "one branch": (
-        "unknown",
+        "one-branch",
         lambda: pointwise(lambda x: np.maximum(x, 0.1 * x), lambda x: np.where(x > 0, 1, 0.01)),
         np.abs(X),
     ),
-    "ReLU6's top": ("unknown", lambda: pointwise(lambda x: x.clip(0, 6), lambda x: x > 0), X),
-    "dropped term": ("unknown", lambda: layer_norm(drop=True), X),
-    "rounded constant": ("unknown", lambda: gelu(0.7979), X),
+    "ReLU6's top": ("one-branch", lambda: pointwise(lambda x: x.clip(0, 6), lambda x: x > 0), X),
+    "dropped term": ("missing-path", lambda: layer_norm(drop=True), X),
+    "rounded constant": ("approximate", lambda: gelu(0.7979), X),
     "zero shift forgotten": ("unknown", lambda: Gain(forget="shift"), X),
     "x for x^2, on bits": ("unknown", lambda: pointwise(lambda x: x**3, lambda x: 3 * x), BITS),
-    "skip path lost": ("unknown", lambda: Residual(tn.mlp([4, 3, 4], rng=0), skip=0.0), X),
+    "skip path lost": ("missing-path", lambda: Residual(tn.mlp([4, 3, 4], rng=0), skip=0.0), X),
     "state on self": ("unknown", lambda: twice(KeepsOutput()), X),
 }
 

@@ -77,7 +77,7 @@ def test_the_guilty_layer_alone_is_blamed():
 
 def test_wiring_is_blamed_on_the_container():
     report = tn.gradcheck(tn.Sequential(tn.Tanh(), s.Residual(tn.Dense(4, 4), skip=0)), X)
-    assert blamed(report) == [("Residual at position 1", "input", "unknown")]
+    assert blamed(report) == [("Residual at position 1", "input", "missing-path")]
     assert "listed twice" in str(tn.gradcheck(s.twice(s.KeepsOutput()), X))
 
 
@@ -138,7 +138,7 @@ def test_the_report_gives_the_entry_both_values_and_the_factor():
     assert failure.index == (1, 1) and failure.numeric == pytest.approx(2 * failure.analytic)
     assert "0.5 times" in str(report) and "factor of 2" in failure.advice
     one_row = tn.gradcheck(BUGS["mean for sum, one row"][1](), X[:1])
-    assert "batch size (50)" in str(one_row) and "(50, 4)" in str(one_row)
+    assert "batch size (50)" in str(one_row) and "50 rows in place of" in one_row.failures[0].point
 
 
 def test_a_report_shows_a_losss_own_values_and_the_line_of_a_crash():
@@ -146,7 +146,7 @@ def test_a_report_shows_a_losss_own_values_and_the_line_of_a_crash():
     (failure,) = tn.gradcheck(wrong, [3], [0]).failures
     assert (failure.analytic, failure.numeric) == pytest.approx((4, 6))
     (failure,) = tn.gradcheck(s.Affine(x=lambda layer, g, x: g * layer.b), X).failures
-    assert "specimens.py, line" in failure.advice and ".value" in failure.advice
+    assert "test_gradcheck.py, line" in failure.advice and ".value" in failure.advice
 
 
 def test_kinks_are_reported_as_skipped():
@@ -158,7 +158,7 @@ def test_kinks_are_reported_as_skipped():
 )
 def test_verifying_nothing_is_not_ok(forward):
     report = tn.gradcheck(s.pointwise(forward, np.ones_like), X)
-    assert not report and not report.failures and "nothing was verified" in str(report)
+    assert not report and not report.failures and "not verified, as" in str(report)
 
 
 def test_everything_is_left_exactly_as_it_was():

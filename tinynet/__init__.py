@@ -33,7 +33,7 @@ __all__ = [  # noqa: RUF022
     "Loss", "BCE", "CrossEntropy", "MSE",
     "Optimizer", "SGD", "Adam", "LBFGS", "LevenbergMarquardt",
     "fit", "fit_stream", "fit_many", "History",
-    "gradcheck",
+    "gradcheck", "check_backward",
     "explain", "diagnose", "jacobian", "save", "load",
 ]  # fmt: skip
 
@@ -44,7 +44,8 @@ if TYPE_CHECKING:
     from tinynet import interop as interop
     from tinynet import plot as plot
     from tinynet import testing as testing
-    from tinynet.checking.checker import gradcheck
+    from tinynet.gradients.layers import gradcheck
+    from tinynet.gradients.pairs import check_backward
     from tinynet.inspection.diagnosis import diagnose
     from tinynet.inspection.explanation import explain
     from tinynet.inspection.jacobian import jacobian
@@ -54,7 +55,8 @@ else:  # hidden from type checkers, which would take any misspelled name for one
     _MODULES = ("datasets", "estimators", "interop", "plot", "testing")
     _FUNCTIONS = {
         "fit_many": "training.many",
-        "gradcheck": "checking.checker",
+        "gradcheck": "gradients.layers",
+        "check_backward": "gradients.pairs",
         "explain": "inspection.explanation",
         "diagnose": "inspection.diagnosis",
         "jacobian": "inspection.jacobian",

@@ -1,25 +1,29 @@
 """Gradient checks for your own test suite."""
 
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
-from tinynet.checking.checker import gradcheck
-from tinynet.checking.factories import arguments, build, input_width
-from tinynet.data import Data, Seed
 from tinynet.extras import needs
+from tinynet.gradients.factories import arguments, build, input_width
+from tinynet.gradients.layers import gradcheck
+from tinynet.gradients.pairs import check_backward
 
 __all__ = ["assert_gradients", "check_layer"]
 
 
-def assert_gradients(
-    subject: Layer | Loss, x: Data, y: Data = None, *, loss: Loss | None = None, rng: Seed = 0
-) -> None:
-    """Run `gradcheck`, and raise AssertionError with its report unless it is ok."""
+def assert_gradients(subject: Any, *others: Any, **keywords: Any) -> None:
+    """Raise AssertionError with the report unless the check passes.
+
+    It takes the arguments of `gradcheck`, or for functions those of `check_backward`.
+    """
     __tracebackhide__ = True
-    report = gradcheck(subject, x, y, loss=loss, rng=rng)
+    is_function = callable(subject) and not isinstance(subject, Layer | Loss | type)
+    check: Any = check_backward if is_function else gradcheck
+    report = check(subject, *others, **keywords)
     if not report:
         raise AssertionError(f"the gradient check did not pass\n\n{report}")
 
@@ -33,7 +37,7 @@ def check_layer(factory: Any, *, inputs: int | None = None, max_examples: int = 
     """
     __tracebackhide__ = True
     with needs("hypothesis", "check_layer"):
-        from hypothesis import HealthCheck, given, settings
+        from hypothesis import HealthCheck, configuration, given, settings
         from hypothesis import strategies as st
         from hypothesis.extra.numpy import arrays
 
@@ -43,6 +47,7 @@ def check_layer(factory: Any, *, inputs: int | None = None, max_examples: int = 
     @settings(
         max_examples=max_examples,
         derandomize=True,
+        database=None,
         deadline=None,
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
@@ -58,6 +63,12 @@ def check_layer(factory: Any, *, inputs: int | None = None, max_examples: int = 
         if report.failures:
             raise AssertionError(f"wrong gradient for x = {x.tolist()}, shape {shape}\n\n{report}")
 
-    hunt()
+    home = vars(configuration).get("__hypothesis_home_directory")
+    with TemporaryDirectory() as folder:  # for Hypothesis's caches, which would land in ./
+        configuration.set_hypothesis_home_dir(folder)
+        try:
+            hunt()
+        finally:
+            configuration.set_hypothesis_home_dir(home)
     if not any(reports):  # single examples may lie outside the layer's domain, but not all
         raise AssertionError(f"no example could be verified\n\n{reports[-1]}")

@@ -1,6 +1,6 @@
-"""Judge one gradient against measured slopes, and track a disagreement down to one entry.
+"""Hold one gradient against measured slopes, and track a disagreement down to one entry.
 
-Many entries are judged at once by moving them all along a random direction: the slope must equal
+Many entries are checked at once by moving them all along a random direction: the slope must equal
 gradient · direction, and one wrong entry is enough to spoil that.
 """
 
@@ -10,12 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tinynet.checking.sites import EPSILON, Site, largest, norm, random_direction
-from tinynet.checking.slopes import Ladder, Slope
 from tinynet.data import Array
+from tinynet.gradients.arrays import EPSILON, is_float32, largest, norm, random_direction
+from tinynet.gradients.functions import GIVEN, Point
+from tinynet.gradients.slopes import SAFETY, Ladder, Slope
 
 TOLERANCE = 1e-7  # an entry that is this close to its slope is right, however sharp the measurement
-ONE_BY_ONE = 64  # a thorough check measures up to this many entries singly
+ONE_BY_ONE = 64  # up to this many entries are measured singly
 
 
 @dataclass
@@ -30,31 +31,31 @@ class Mismatch:
         return difference if math.isfinite(difference) else math.inf
 
 
-class Judge:
-    """The verdict on `site.gradients[wrt]`. `usual` is that gradient's size at a typical point."""
+class Verdict:
+    """The verdict on `point.gradients[wrt]`. `usual` is that gradient's size at a typical point."""
 
-    def __init__(self, site: Site, wrt: str, usual: float, rng: "np.random.Generator") -> None:
-        self.site, self.wrt = site, wrt
+    def __init__(self, point: Point, wrt: str, usual: float, rng: "np.random.Generator") -> None:
+        self.point, self.wrt = point, wrt
         self.verified = self.skipped = 0
         self.error, self.sharp = 0.0, False
         self.mismatches: list[Mismatch] = []
-        gradient = site.gradients[wrt].ravel()
+        gradient = point.gradients[wrt].ravel()
         self._finite = np.isfinite(gradient)
         self._gradient = np.where(self._finite, gradient, 0.0)
         self._direction = random_direction(gradient.shape, rng) * self._finite
         self._size = largest(gradient)
         # A correct backward rounds too: 1 − y² is only good to ε, however small it is, and a large
         # input or weight multiplies that.
-        self._reach = max(1.0, *map(largest, site.values.values()))
-        self._rounding = 1e-10 * self._size + 16 * EPSILON * min(usual, 1.0) * self._reach
+        self._reach = max(1.0, *map(largest, point.values.values()))
+        self._rounding = allowance(point, wrt) + 16 * EPSILON * min(usual, 1.0) * self._reach
 
-    def judge_finite(self, thorough: bool) -> None:
+    def check_finite(self, one_by_one: bool) -> None:
         entries = len(self._gradient)
-        if thorough and entries <= ONE_BY_ONE:
+        if one_by_one and entries <= ONE_BY_ONE:
             spans = deque(slice(i, i + 1) for i in range(entries) if self._finite[i])
         else:
             spans = deque([slice(0, entries)] if self._finite.any() else [])
-        splits = 8 if thorough else 0
+        splits = 8 if one_by_one else 0
         while spans:
             span = spans.popleft()
             count = int(self._finite[span].sum())
@@ -66,15 +67,15 @@ class Judge:
             else:
                 self.skipped += count
 
-    def judge_non_finite(self) -> None:
+    def check_non_finite(self) -> None:
         """NaN or inf is a fault where both sides have a slope, as they have not for sqrt at 0."""
         entries = np.flatnonzero(~self._finite)
         self.skipped += len(entries)
         for entry in entries[:8].tolist():
-            ladder = self.site.ladder(self.wrt, slice(entry, entry + 1), np.ones(1))
+            ladder = self.point.ladder(self.wrt, slice(entry, entry + 1), np.ones(1))
             slope = _trusted(ladder, ladder.plateaus())
             if slope := slope or (ladder.near(1e-6) if ladder.at_kink else None):
-                analytic = self.site.gradients[self.wrt].item(entry)
+                analytic = self.point.gradients[self.wrt].item(entry)
                 self.mismatches.append(Mismatch(entry, analytic, slope))
 
     def _settle(self, span: slice) -> bool:
@@ -100,7 +101,8 @@ class Judge:
             return False
         self._settle(self._narrow(span, slope.step))
         # Many entries, each within the tolerance, may add up to more.
-        close = not self.mismatches and slope.allows(expected, TOLERANCE * total)
+        summed = TOLERANCE * total + self._rounding * math.sqrt(span.stop - span.start)
+        close = not self.mismatches and slope.allows(expected, summed)
         return close and self._accept(ladder, slope, expected)
 
     def _accept(self, ladder: Ladder, slope: Slope, expected: float) -> bool:
@@ -109,7 +111,10 @@ class Judge:
         if slope.error <= 0.03 * self._size:
             self.error = max(self.error, abs(slope.value - expected) / self._size)
             return True
-        return slope.error <= 1e-9 and _trusted(ladder, [slope]) is slope  # a gradient of zero
+        # A gradient of zero, as of a bias before a normalisation, is held against the others.
+        others = max(map(largest, self.point.gradients.values()))
+        is_tight = slope.error <= max(1e-9, 1e-4 * others) or (slope.flat and not self._size)
+        return is_tight and _trusted(ladder, [slope]) is slope
 
     def _narrow(self, span: slice, step: float) -> slice:
         """Halve the span again and again, keeping the half that disagrees more."""
@@ -125,7 +130,20 @@ class Judge:
     def _ladder(self, span: slice) -> tuple[Ladder, float]:
         single = span.stop - span.start == 1
         direction: Array = self._finite[span] * 1.0 if single else self._direction[span]
-        return self.site.ladder(self.wrt, span, direction), float(self._gradient[span] @ direction)
+        return self.point.ladder(self.wrt, span, direction), float(self._gradient[span] @ direction)
+
+
+def allowance(point: Point, wrt: str) -> float:
+    """The error that any entry may have: a small share of the largest, and backward's rounding."""
+    gradient = point.gradients[wrt]
+    share = 1e-8
+    if point.is_cost:  # a guard such as log(p + 1e-12) counts for more as p falls
+        share = 1e-7 if point.name == GIVEN else 1e-4
+    if point.epsilon > EPSILON or is_float32(gradient):
+        share = max(share, 1e-5)
+    if point.far_array:  # these look for wrong branches, not for digits
+        share = 1e-3
+    return share * largest(gradient) + SAFETY * point.noise.get(wrt, 0)
 
 
 def _trusted(ladder: Ladder, slopes: list[Slope]) -> Slope | None:

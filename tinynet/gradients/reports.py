@@ -1,4 +1,4 @@
-"""What `gradcheck` found, and how it is printed."""
+"""What a check found, and how it is printed."""
 
 import textwrap
 from dataclasses import dataclass, field
@@ -8,16 +8,17 @@ from tinynet.structure.text import table
 
 @dataclass
 class Failure:
-    """One wrong gradient. The last four fields describe its worst entry, where it has one."""
+    """One wrong gradient. `index`, `analytic` and `numeric` are of its worst entry, if any."""
 
     layer: str  # such as "Dense at position 2"
-    wrt: str  # "input", or a parameter's name
+    wrt: str  # the name of an array; for a layer, "input" or a parameter's name
     cause: str
     advice: str
     index: tuple[int, ...] | None = None
     analytic: float | None = None
     numeric: float | None = None
-    point: str = ""
+    point: str = ""  # where it was seen
+    table: str = ""  # of slopes, for an elementwise function
 
     def __str__(self) -> str:
         lines = [f"{self.layer}, gradient of {self.wrt}: {self.cause}"]
@@ -28,21 +29,25 @@ class Failure:
                 f"{entry}: backward gave {self.analytic:.10g}, measured {self.numeric:.10g},"
             )
             lines += textwrap.wrap(f"{self.point}.", 86)
+        elif self.point:
+            lines += textwrap.wrap(f"This was {self.point}.", 86)
+        lines += self.table.splitlines()
         return "\n  ".join(lines)
 
 
 @dataclass
 class Finding:
-    """The result for one layer, container or loss."""
+    """The result for one function, layer, container or loss."""
 
     layer: str
     gradients: str
     failures: list[Failure] = field(default_factory=list)
-    verified: bool = False  # some entry was measured well, and agreed
-    sharp: bool = False  # and well enough to show an error of one part in a million
+    verified: bool = False  # in every array, entries were measured well and agreed
+    sharp: bool = True  # and well enough to show an error of one part in a million
     skipped: int = 0  # entries at the given point that could not be measured
     error: float = 0.0  # the largest disagreement among verified entries, relative to the gradient
-    obstacle: str = ""  # why nothing could be verified
+    obstacle: str = ""  # why it could not be verified
+    notes: list[str] = field(default_factory=list)  # what is worth knowing, but is no failure
 
     @property
     def ok(self) -> bool:
@@ -81,13 +86,14 @@ class Report:
         notes = [table([header, *(finding.row() for finding in self.findings)])]
         notes += map(str, self.failures)
         notes += [
-            textwrap.fill(f"{finding.layer}: nothing was verified, as {finding.obstacle}.", 88)
+            textwrap.fill(f"{finding.layer}: not verified, as {finding.obstacle}.", 88)
             for finding in self.findings
             if finding.obstacle
         ]
+        notes += [textwrap.fill(f"Note: {note}", 88) for f in self.findings for note in f.notes]
         if any(finding.ok and finding.skipped for finding in self.findings):
             notes.append(
                 "Skipped entries have no slope that can be measured at the given point (a kink,\n"
                 "the edge of a domain, or too much rounding). Points nearby were checked as well."
             )
-        return "\n\n".join(notes)
+        return "\n\n".join(notes).encode("ascii", "backslashreplace").decode()

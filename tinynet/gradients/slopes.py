@@ -19,6 +19,11 @@ class Slope:
     step: float  # the smallest of the three steps behind it
     flat: bool  # the function did not move at all
 
+    @property
+    def is_smooth(self) -> bool:
+        """Is it well measured, on a function whose stairs, if any, are as fine as rounding?"""
+        return self.error * max(self.step, 0.03) < 1e-3 * abs(self.value)
+
     def allows(self, value: float, slack: float = 0.0) -> bool:
         return abs(value - self.value) <= self.error + slack
 
@@ -43,7 +48,9 @@ class Ladder:
         """The first slope this precise among the usual steps, which is enough for most entries."""
         for rung in range(7, 15):
             slope, _ = self._at(rung)
-            if slope.flat or slope.error <= precision:
+            if slope.flat:
+                return slope if slope.step >= self.wide_step else None
+            if slope.error <= precision:
                 return slope
         return None
 
@@ -73,6 +80,8 @@ class Ladder:
                 found.append(slope)
             elif slope.error < found[-1].error:
                 found[-1] = slope
+        if any(slope.is_smooth for slope in found):  # then flatness at tiny steps was rounding
+            return [slope for slope in found if not slope.flat or slope.step >= self.wide_step]
         return found
 
     def near(self, step: float) -> Slope:

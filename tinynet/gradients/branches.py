@@ -1,0 +1,82 @@
+"""Look for a gradient that is right on one side of a point and wrong on the other."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from tinynet.data import Array
+from tinynet.gradients.arrays import largest
+from tinynet.gradients.jacobians import Comparison
+
+
+def one_branch(comparison: Comparison) -> str | None:
+    where = _by_entry(comparison) or _by_output(comparison)
+    return where and (
+        f"backward is wrong where {where}, and right elsewhere. Look at that branch: its formula, "
+        "and the condition that selects it."
+    )
+
+
+def _by_entry(comparison: Comparison) -> str | None:
+    """Do the values of the wrong entries set them apart?"""
+    rows = []
+    for s in comparison.samples:
+        known = s.wrong | (s.slack < 0.01 * (largest(s.true) or 1))
+        errors = np.where(
+            s.wrong, np.abs(s.claimed - s.true) / largest(np.append(s.true, s.claimed)), 0
+        )
+        slopes = np.abs(s.true) / abs(s.point.upstream[0]) * (np.abs(s.true) > s.slack)
+        rows.append(np.array([s.x, slopes, errors])[:, known])
+    x, slopes, errors = np.hstack(rows)
+    # Where a branch is flat, any mistake after it is multiplied by 0 and so looks right.
+    if not comparison.is_elementwise and not slopes[errors == 0].any():
+        return None
+    where = _ranges(comparison.wrt, x, errors)
+    if not where and comparison.failing.is_cost:  # it branches on a residual that we cannot see
+        size = comparison.failing.values[comparison.wrt].size
+        sizes = [s.point.values[comparison.wrt].size for s in comparison.samples]
+        slopes *= np.repeat(sizes, [row.shape[1] for row in rows]) / size  # as for a mean
+        return _ranges("the size of the true slope", slopes, errors)
+    return where
+
+
+def _by_output(comparison: Comparison) -> str | None:
+    """Or the values of the outputs that they reach, as when an activation comes last?"""
+    if comparison.failing.is_cost:
+        return None
+    rows = []
+    for sample in comparison.wrong_samples[:2]:
+        pairs = sample.pairs
+        errors = np.where(pairs.wrong, np.abs(pairs.claimed - pairs.true), 0).max(axis=0)
+        known = (pairs.wrong | pairs.reaches).any(axis=0)
+        rows.append(np.array([sample.point.output[pairs.outputs], errors])[:, known])
+    return _ranges("the output", *np.hstack(rows))
+
+
+def _ranges(name: str, values: Array, errors: Array) -> str | None:
+    """Words for the ranges of `values` in which the errors lie, if they keep to a few."""
+    order = np.lexsort((np.arange(len(values)) % 2, values))  # so that ties cannot pose as a range
+    values, errors = values[order], errors[order]
+    wrong = errors > 0
+    edges = np.flatnonzero(wrong[1:] != wrong[:-1])
+    if not 1 <= len(edges) <= 4 or len(np.unique(values[~wrong])) < 4:
+        return None
+    chance = 2 * math.comb(len(values), len(edges) - 1) / math.comb(len(values), int(wrong.sum()))
+    # An error that fades away, as it does where a curve levels off, marks no branch.
+    if chance > 2e-3 or (errors[edges] + errors[edges + 1]).min() < 3e-4 * errors.max():
+        return None
+    bounds = [None, *(_roundest(values[edge], values[edge + 1]) for edge in edges), None]
+    ranges = []
+    for low, high in list(pairwise(bounds))[0 if wrong[0] else 1 :: 2]:
+        if low is None or high is None:
+            ranges.append(f"below about {high}" if low is None else f"above about {low}")
+        else:
+            ranges.append(f"between about {low} and {high}")
+    return f"{name} is {' or '.join(ranges)}"
+
+
+def _roundest(low: float, high: float) -> str:
+    """The number with the fewest digits between these two."""
+    candidates = (round((low + high) / 2, digits) for digits in range(-1, 12))
+    return f"{next((c for c in candidates if low <= c <= high), low) + 0:.4g}"

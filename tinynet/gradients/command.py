@@ -1,0 +1,123 @@
+"""`tinynet gradcheck`: check every built-in, or something in a file."""
+
+import argparse
+import re
+import runpy
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tinynet.backprop.activations import Tanh
+from tinynet.backprop.dense import Dense
+from tinynet.backprop.layer import Layer
+from tinynet.backprop.losses import Loss
+from tinynet.data import count
+from tinynet.gradients.factories import arguments, build, input_width
+from tinynet.gradients.functions import ConventionError
+from tinynet.gradients.layers import gradcheck
+from tinynet.gradients.pairs import check_backward, required_arguments
+from tinynet.gradients.reports import Report
+from tinynet.structure import BUILT_INS
+
+Shapes = dict[str, tuple[int, ...]]
+
+
+def run(options: argparse.Namespace) -> int:
+    """Print the report, and return the exit status."""
+    inputs = options.inputs
+    if inputs is not None:
+        count(inputs, "--inputs")
+    if options.target is None:  # the last finding of each is about the whole
+        reports = [_check_layer(factory, inputs) for factory in _built_ins()]
+        report = Report([f for r in reports for f in (r.findings[-1:] if r else r.findings)])
+    else:
+        report = _in_another_process(options.target, dict(map(_shape, options.shapes)), inputs)
+    print(report)
+    return 0 if report else 1
+
+
+def _built_ins() -> list[Any]:
+    """What makes each built-in layer and loss."""
+    factories: list[Any] = []
+    for cls, declared in BUILT_INS.items():
+        if declared.joins:
+            factories.append(lambda n, rng, cls=cls: cls(Dense(n, 3, rng=rng), Tanh()))
+        elif issubclass(cls, Layer | Loss):
+            factories.append(declared.example or cls)
+        if "from_logits" in declared.settings:
+            factories.append(lambda cls=cls: cls(from_logits=True))
+    return factories
+
+
+def _shape(text: str) -> tuple[str, tuple[int, ...]]:
+    if not re.fullmatch(r"\w+=[1-9]\d*([,x][1-9]\d*)*", text):
+        raise ValueError(f"expected an array's NAME=SHAPE, such as x=5,4, not {text}")
+    name, _, lengths = text.partition("=")
+    return name, tuple(map(int, re.split("[,x]", lengths)))
+
+
+def _in_another_process(target: str, shapes: Shapes, inputs: int | None) -> Report:
+    """However the file's code ends its process, that cannot pass for a verdict."""
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
+    try:
+        with ProcessPoolExecutor(1) as pool:
+            return pool.submit(_check_target, target, shapes, inputs).result()
+    except BrokenProcessPool:
+        raise ValueError(f"{target} ended the process before the check was done") from None
+
+
+def _check_target(target: str, shapes: Shapes, inputs: int | None) -> Report:
+    found = _find(target)
+    try:
+        if shapes or len(found) == 2:
+            return _check_pair(found, shapes, inputs)
+        return _check_layer(found[0], inputs)
+    except ConventionError as error:
+        raise ValueError(f"{target}: {str(error).splitlines()[0]}") from error
+    except (Exception, SystemExit) as error:
+        message = f"{target} raised {error!r}"
+        if isinstance(error, ValueError):
+            message += "; if it needs another input width, give --inputs"
+        raise ValueError(message) from error
+
+
+def _check_layer(factory: Any, inputs: int | None) -> Report:
+    rng = np.random.default_rng(0)
+    subject = build(factory, inputs or 4, 3, rng)
+    x = rng.standard_normal((5, inputs or input_width(subject, 4)))
+    report = gradcheck(subject, *arguments(subject, x, rng))
+    if not report and not report.failures:  # perhaps it takes positive input alone, like a log
+        return gradcheck(subject, *arguments(subject, rng.uniform(0.1, 0.9, x.shape), rng))
+    return report
+
+
+def _check_pair(functions: list[Any], shapes: Shapes, inputs: int | None) -> Report:
+    rng = np.random.default_rng(0)
+    shapes = shapes or dict.fromkeys(required_arguments(functions[0]) or "x", (5, inputs or 4))
+    arrays: dict[str, Any] = {name: rng.standard_normal(shape) for name, shape in shapes.items()}
+    report = check_backward(*functions, **arrays)
+    if not report and not report.failures:  # as for a layer
+        arrays = {name: rng.uniform(0.1, 0.9, shape) for name, shape in shapes.items()}
+        return check_backward(*functions, **arrays)
+    return report
+
+
+def _find(target: str) -> list[Any]:
+    file, _, listed = target.rpartition(":")
+    names = listed.split(",")
+    if not file or len(names) > 2 or not all(name.isidentifier() for name in names):
+        raise ValueError(f"expected FILE.py:NAME or FILE.py:FORWARD,BACKWARD, not {target}")
+    if not Path(file).is_file():
+        raise ValueError(f"there is no file {file}")
+    sys.path.insert(0, str(Path(file).resolve().parent))  # as `python FILE.py` would
+    try:
+        defined = runpy.run_path(file)
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"running {file} raised {type(error).__name__}: {error}") from error
+    for name in names:
+        if name not in defined:
+            raise ValueError(f"{file} does not define {name}")
+    return [defined[name] for name in names]
