@@ -27,7 +27,7 @@ class Clock:
     def __init__(self, limit, test):
         self.limit, self.test = limit, test
         self.curve = []  # of (seconds, error)
-        self.due, self.start = 0.01, time.process_time()
+        self.due, self.start = limit / 500, time.process_time()
 
     def seconds(self):
         return time.process_time() - self.start
@@ -84,7 +84,7 @@ def smooth(functions, seconds):
             for mean in means.values()
         ]
         ratios = ["" if name in OURS else ratio for name, ratio in zip(means, ratios)]
-        rows.append([f"Over the error of {ours}", *ratios])
+        rows.append([f"As a multiple of {ours}'s", *ratios])
     return markdown(["Function", *TRAINERS], rows), races
 
 
@@ -124,11 +124,11 @@ def noisy(splits, seconds):
         for name, model in (models | remedies(train)).items():
             errors.setdefault(name, []).append([error(model, *train), error(model, *test)])
     rows = [[name, *(f"{e:.2f}" for e in np.mean(pairs, 0))] for name, pairs in errors.items()]
-    return markdown(["Diabetes", "Error on its own rows", "Error on new rows"], rows), curves
+    return markdown(["Diabetes", "Error on training rows", "Error on new rows"], rows), curves
 
 
 def chart(races, path):
-    figure, grid = plt.subplots(2, 3, figsize=(10.5, 6.4), layout="constrained")
+    figure, grid = plt.subplots(2, 3, figsize=(11, 6.4), layout="constrained")
     for ax, (title, curves) in zip(grid.flat, races.items()):
         for colour, (name, curve) in zip(COLOURS, curves.items()):
             style = {"linewidth": 2.4} if name in OURS else {"linewidth": 1.3, "linestyle": "--"}
@@ -136,6 +136,7 @@ def chart(races, path):
         ax.set_title(title, fontsize="medium")
         ax.xaxis.set_major_formatter("{x:g}")
         ax.spines[["top", "right"]].set_visible(False)
+    ax.set_yscale("linear")  # the last is the noisy table, whose errors are all near 1
     figure.supylabel("RMS error on new rows, over the target's spread", fontsize="medium")
     grid[1, 1].set_xlabel("seconds, on one core")
     figure.legend(

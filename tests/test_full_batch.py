@@ -238,6 +238,20 @@ class TestBoth:
         assert_array_equal(x, X)
         assert_allclose(solution(model[1]), np.eye(3, 2), atol=1e-9)
 
+    def test_a_layer_that_takes_only_ids_is_not_refused(self, make):
+        class OneHot(tn.Layer):
+            def forward(self, x):
+                if (x % 1).any():
+                    raise ValueError("ids must be whole numbers")
+                return np.eye(3)[x[:, 0].astype(int)], x
+
+            def backward(self, grad, x):
+                return np.zeros_like(x)
+
+        model = tn.Sequential(OneHot(), tn.Dense(3, 1, bias=False))
+        train(model, make, [[0], [1], [2]], [5, -1, 2])
+        assert_allclose(weights(model), [5, -1, 2])
+
     @pytest.mark.parametrize("layer", [tn.Dropout(1e-6), Noise()], ids=repr)
     def test_random_layers_are_refused_by_name(self, make, layer):
         with pytest.raises(ValueError, match=f"{type(layer).__name__} at position 1 .*Adam"):
@@ -296,6 +310,14 @@ class TestLBFGS:
         model = tn.mlp([2, 8, 1], activation=tn.ReLU, output=None if logits else tn.Sigmoid, rng=0)
         history = train(model, tn.LBFGS, x, y, loss=tn.BCE(from_logits=logits), epochs=5000)
         assert history.loss[-1] < 1e-9 and len(history.loss) < 1000
+
+    @pytest.mark.parametrize("dtype", [np.float64, np.float32])
+    @pytest.mark.parametrize("start", [50, 1e4])
+    def test_a_saturated_wrong_sigmoid_still_learns(self, start, dtype):
+        model = tn.Sequential(tn.Dense(1, 1, bias=False, dtype=dtype), tn.Sigmoid())
+        model[0].weight.value = [[start]]
+        train(model, tn.LBFGS, np.ones(4), [0, 0, 0, 1], loss=tn.BCE(), epochs=99)
+        assert model([1]) == pytest.approx(0.25, abs=1e-3)
 
     def test_it_trains_a_users_parameters(self):
         model = Gain()

@@ -27,7 +27,7 @@ from tinynet.backprop.layer import Layer
 from tinynet.backprop.parameter import Parameter
 from tinynet.data import Array, Examples, count
 from tinynet.optimizers.full_batch import FullBatchOptimizer, Point, TrainingLoss
-from tinynet.optimizers.line_search import line_search
+from tinynet.optimizers.line_search import line_search, shrink_search
 from tinynet.optimizers.objective import Objective
 from tinynet.structure import BuiltIn
 
@@ -80,6 +80,7 @@ class LBFGS(FullBatchOptimizer):
         if lower is None:  # start afresh: straight downhill, by a length of 1 whatever the scale
             self.pairs = 0
             lower = line_search(attempt, here, -here.gradient / length(here.gradient), noise)
+        lower = lower or shrink_search(attempt, here, noise)
         if lower is not None:
             self._learn(lower.weights - here.weights, lower.gradient - here.gradient)
             self.last_loss = lower.loss

@@ -41,7 +41,7 @@ class LeastSquares:
         self.entries = data.rows * data.outputs  # N
         self.twin, watched = watch(model, lambda layer: bool(layer.parameters()))
         self.owners = [_owner(parameter, watched, model) for parameter in self.parameters]
-        if mixer := first_to_differ(model, data.take(slice(1))[0], _forward_row_by_row):
+        if mixer := first_to_differ(model, data.take(slice(32))[0], _forward_row_by_row):
             raise ValueError(
                 f"{mixer} mixes the rows of a batch, but LevenbergMarquardt needs each row's own "
                 "slopes: use LBFGS"

@@ -72,7 +72,7 @@ class LevenbergMarquardt(FullBatchOptimizer):
                 f"loss is {type(loss.loss).__name__}, but LevenbergMarquardt minimises the "
                 "built-in MSE alone: use LBFGS"
             )
-        self._check_not_random(model, data.take(slice(1))[0])
+        self._check_not_random(model, data.take(slice(32))[0])
         problem = LeastSquares(self, model, data)
         return self._descend(problem.measure, lambda here: self._improve(problem, here))
 

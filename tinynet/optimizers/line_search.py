@@ -11,20 +11,19 @@ never asked to come near zero, which at a kink it would not.
 
 import math
 from collections.abc import Callable
+from typing import TypeAlias
 
 from tinynet.data import Array
 from tinynet.optimizers.full_batch import Point
 
 MOST_TRIALS = 60
 
+# attempt(weights, ceiling) gives the Point there or, if its loss is not below ceiling, that loss.
+Attempt: TypeAlias = Callable[[Array, float], Point | float]
 
-def line_search(
-    attempt: Callable[[Array, float], Point | float], start: Point, direction: Array, noise: float
-) -> Point | None:
-    """A point lower than `start` by more than `noise`, or None.
 
-    attempt(weights, ceiling) gives the Point there or, if its loss is not below ceiling, that loss.
-    """
+def line_search(attempt: Attempt, start: Point, direction: Array, noise: float) -> Point | None:
+    """A point lower than `start` by more than `noise`, or None."""
     slope = float(start.gradient.dot(direction))  # L'(0)
     if not -math.inf < slope < 0:
         return None
@@ -49,3 +48,16 @@ def line_search(
         else:
             long, t = t, (short + t) / 2
     return best
+
+
+def shrink_search(attempt: Attempt, start: Point, noise: float) -> Point | None:
+    """The same, by halving all the weights again and again.
+
+    Where a Sigmoid has rounded to 1, the loss is level whatever its gradient says, and no short
+    step will lower it. Smaller weights bring the Sigmoid back to where it has a slope.
+    """
+    for halvings in range(1, 25):
+        found = attempt(start.weights / 2**halvings, start.loss - noise)
+        if isinstance(found, Point):
+            return found
+    return None

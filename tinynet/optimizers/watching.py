@@ -75,19 +75,24 @@ def may_remember(layer: Layer) -> bool:
 def first_to_differ(model: Layer, x: Array, other_way: Callable[[Layer, Array], Array]) -> str:
     """Name the first layer whose forward differs from other_way(layer, batch); "" if none does.
 
-    Each is tried on a batch scattered about the input that it gets from the first row of `x`.
+    Each is tried on 32 rows of the input that it gets from `x`.
     """
     if not any(may_remember(layer) for _, layer in layers_in(model)):
         return ""
     twin, suspects = watch(model, may_remember)
     with Snapshot(model, values=False, gradients=False), np.errstate(all="ignore"):
-        twin.forward(x[[0, 0]])
+        twin.forward(x[np.arange(32) % len(x)])
         for suspect in suspects:
-            scatter = np.random.default_rng(0).uniform(0, 0.1, (32, suspect.x.shape[1]))
-            batch = suspect.x[0] + scatter.astype(suspect.x.dtype)
-            y = forward_output(suspect.layer, batch)
+            # Rows of zeros, or rows all alike, would hide a difference, so scatter them a little.
+            scatter = np.random.default_rng(0).uniform(0, 0.1, suspect.x.shape)
+            batch = suspect.x + scatter.astype(suspect.x.dtype)
+            try:
+                y = forward_output(suspect.layer, batch)
+            except (ValueError, AssertionError):  # it takes only certain numbers, such as ids
+                batch = suspect.x
+                y = forward_output(suspect.layer, batch)
             other = other_way(suspect.layer, batch)
-            rounding = np.finfo(batch.dtype).eps ** 0.5 * np.nanmax(np.abs(y), initial=0)
+            rounding = np.finfo(np.result_type(y, 1.0)).eps ** 0.5 * np.nanmax(abs(y), initial=0)
             if not np.allclose(y, other, rtol=0, atol=rounding, equal_nan=True):
                 return locate(suspect.layer, model)
     return ""
