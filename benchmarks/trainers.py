@@ -44,9 +44,7 @@ def in_torch(model, x, y):
 def torch_lbfgs(model, x, y, clock):
     net, x, y, predict = in_torch(model, x, y)
     tolerances = {"tolerance_grad": 0, "tolerance_change": 0, "max_eval": 200}
-    optimizer = torch.optim.LBFGS(
-        net.parameters(), history_size=30, line_search_fn="strong_wolfe", **tolerances
-    )
+    optimizer = torch.optim.LBFGS(net.parameters(), line_search_fn="strong_wolfe", **tolerances)
 
     def closure():
         optimizer.zero_grad()
