@@ -67,7 +67,7 @@ class LeastSquares:
                 for r, factors in zip(weighted.T, self._factors(x)):  # Jᵀ @ r, with no J made
                     parts = [seen.T.dot(grad * r[:, None]).ravel() for seen, grad in factors]
                     total += np.concatenate(parts)
-        except (NotFiniteError, ArithmeticError):
+        except (NotFiniteError, FloatingPointError, OverflowError):
             squares = math.inf
         pull = self.optimizer.decay_per_weight() * weights  # the penalty's gradient
         loss = squares / self.entries + float(pull.dot(weights)) / 2

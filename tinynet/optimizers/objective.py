@@ -64,7 +64,7 @@ class Objective:
                     return loss if math.isfinite(loss) else math.inf
                 grad = self.loss.backward(prediction, self.target)
                 self.model.backward(grad, cache, **self.options)
-        except (NotFiniteError, ArithmeticError):
+        except (NotFiniteError, FloatingPointError, OverflowError):
             return math.inf
         gradient = read_grads(parameters) + pull
         return Point(weights, loss, gradient) if np.isfinite(gradient).all() else math.inf
