@@ -52,6 +52,7 @@ class Layer:
         return predict_by_forward(self, x)
 
     def __call__(self, x: Data) -> Array:
+        """The same as predict."""
         return self.predict(x)
 
     def parameters(self) -> list[Parameter]:
@@ -61,7 +62,7 @@ class Layer:
     # The rest is bookkeeping, with no part in backprop.
 
     def named_parameters(self) -> dict[str, Parameter]:
-        """The same, under names like "0.weight"."""
+        """Every parameter, under a name like "0.weight"."""
         return find_parameters(self)
 
     def astype(self, dtype: DTypeLike) -> Self:
@@ -82,10 +83,12 @@ class Layer:
     _spec: InputSpec | None = None  # what a container knows of its input
 
     def __init_subclass__(cls, **keywords: Any) -> None:
+        """See to it that an inherited predict never hides a newer forward."""
         super().__init_subclass__(**keywords)
-        pair_predict(cls, Layer)  # so that an inherited predict never hides a newer forward
+        pair_predict(cls, Layer)
 
     def __setattr__(self, name: str, new: Any) -> None:
+        """Refuse `layer.weight = numbers`, where `layer.weight.value` was meant."""
         if isinstance(vars(self).get(name), Parameter) and not isinstance(new, Parameter | None):
             raise TypeError(f"{name} is a Parameter: to set its numbers, assign to .{name}.value")
         super().__setattr__(name, new)

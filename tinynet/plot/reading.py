@@ -19,6 +19,7 @@ from tinynet.data import (
     column_names,
 )
 from tinynet.structure import chain, check_instance, label, layers_in
+from tinynet.training.reading import target_order
 
 
 def check_drawable(model: Layer) -> None:
@@ -71,8 +72,7 @@ def read_points(
 
 def read_targets(y: Data, rows: int, model: Layer | None) -> Array:
     """As (rows, columns), with named columns in the order of the model's outputs."""
-    known = None if model is None else model.output_names
-    order = known if set(known or ()) == set(column_names(y, "y") or ()) else None
+    order = None if model is None else target_order(model, y)
     target = as_floats(np.atleast_1d(as_numbers(y, "y", order)), FLOAT64, "y")
     if len(target) != rows:
         raise ValueError(f"y has shape {target.shape}, but x has {rows} rows")

@@ -48,7 +48,7 @@ def read_examples(
         for start in range(0, len(table), BLOCK_ROWS):
             as_floats(table[start : start + BLOCK_ROWS], x_dtype, "x", names, start)
     outputs = like.outputs if like else _output_width(model, loss, spec.floats(table[:2]))
-    target_names = (like and like.target_names) or _target_order(model, column_names(y, "y"))
+    target_names = (like and like.target_names) or target_order(model, y)
     if target_names:
         y = as_numbers(y, "y", target_names)
         if is_original(loss, "prepare_target"):  # a user's own may take NaN, for a missing target
@@ -79,8 +79,9 @@ def remember_names(model: Layer, data: Examples) -> None:
         model.output_names = data.target_names
 
 
-def _target_order(model: Layer, given: Names) -> Names:
+def target_order(model: Layer, y: Data) -> Names:
     """The columns that the model was fitted to keep their outputs; others go by position."""
+    given = column_names(y, "y")
     known = model.output_names if given else None
     return known if known and set(known) == set(given or ()) else given
 
