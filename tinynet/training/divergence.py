@@ -4,10 +4,9 @@ import math
 from typing import Any
 
 from tinynet.backprop.layer import Layer
+from tinynet.optimizers.full_batch import FullBatchOptimizer
 from tinynet.structure import Snapshot
 from tinynet.training.history import History
-
-ADVICE = "lower the learning rate, or scale the inputs (see Standardize) and targets"
 
 
 class DivergenceError(FloatingPointError):
@@ -16,8 +15,15 @@ class DivergenceError(FloatingPointError):
     history: History
 
 
-def diverged(what: str, epoch: int) -> DivergenceError:
-    return DivergenceError(f"{what} stopped being finite in epoch {epoch}: {ADVICE}")
+def diverged(what: str, epoch: int, optimizer: object) -> DivergenceError:
+    return DivergenceError(f"{what} stopped being finite in epoch {epoch}: {advice(optimizer)}")
+
+
+def advice(
+    optimizer: object, remedy: str = "scale the inputs (see Standardize) and targets"
+) -> str:
+    has_rate = not isinstance(optimizer, FullBatchOptimizer)
+    return f"lower the learning rate, or {remedy}" if has_rate else remedy
 
 
 def blew_up(loss: Any, start: Any) -> Any:
@@ -45,7 +51,7 @@ class Checkpoints:
         snapshots = self._snapshots()
         for name in self._not_finite(snapshots):
             if name not in self._allowed:
-                raise diverged(name, epochs_done)
+                raise diverged(name, epochs_done, self._optimizer)
         self._judge()
         self._untried[epochs_done] = snapshots
 

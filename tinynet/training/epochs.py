@@ -15,7 +15,7 @@ from tinynet.backprop.step import step
 from tinynet.data import Batch, Examples, NotFiniteError, count
 from tinynet.optimizers.full_batch import FullBatchOptimizer
 from tinynet.structure import InputSpec, Snapshot, is_built_in
-from tinynet.training.divergence import ADVICE, Checkpoints, DivergenceError, blew_up, diverged
+from tinynet.training.divergence import Checkpoints, DivergenceError, advice, blew_up, diverged
 from tinynet.training.history import History, LossMeter
 from tinynet.training.progress import Progress
 from tinynet.training.reading import read_tuple, remember_names
@@ -198,7 +198,7 @@ class Run:
         finite = next((i for i, loss in enumerate(losses) if not math.isfinite(loss)), len(losses))
         epoch = finite if finished and finite == len(losses) else finite + 1
         del losses[finite:], self.history.val_loss[finite:]
-        return diverged(what, epoch)
+        return diverged(what, epoch, self.optimizer)
 
     def finish(self) -> History:
         """The History, after a warning if the run went badly."""
@@ -214,15 +214,15 @@ class Run:
             if self._stopping.best_epoch == 0:
                 yield (
                     "no epoch beat the starting validation loss, so the model keeps its starting "
-                    "weights: lower the learning rate, or raise patience"
+                    f"weights: {advice(self.optimizer, 'raise patience')}"
                 )
         # A first batch may be an easy one, so it gets far more room than a whole first epoch.
         elif blew_up(losses[-1], losses[0]) or losses[-1] > 1e6 * (abs(meter.first_batch) + 1):
-            yield f"the loss grew from {meter.first_batch:.4g} to {losses[-1]:.4g}: {ADVICE}"
+            yield f"the loss grew from {meter.first_batch:.4g} to {losses[-1]:.4g}: {advice(self.optimizer)}"
         elif blew_up(self._final_loss, max(losses[0], meter.last_batch)):
             yield (
                 f"the loss grew from {meter.last_batch:.4g} to {self._final_loss:.4g} in the last "
-                f"step: {ADVICE}"
+                f"step: {advice(self.optimizer)}"
             )
 
 

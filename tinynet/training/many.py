@@ -17,7 +17,7 @@ from tinynet.backprop.optimizers import Optimizer
 from tinynet.backprop.parameter import Parameter
 from tinynet.data import Array, Data, count
 from tinynet.structure import chain, check_instance, is_built_in, label, walk
-from tinynet.training.divergence import ADVICE
+from tinynet.training.divergence import advice
 from tinynet.training.fitting import run_quietly
 from tinynet.training.history import History
 from tinynet.training.pairing import check_model_and_loss, check_optimizer
@@ -93,7 +93,9 @@ def fit_many(
             if not went_well:
                 lost.append(index)
     if lost:
-        message = f"{len(lost)} of the models diverged, at {lost!s:.60}: {ADVICE}"
+        message = (
+            f"{len(lost)} of the models diverged, at {lost!s:.60}: {advice(optimizers[lost[0]])}"
+        )
         warnings.warn(message, RuntimeWarning, stacklevel=2)
     return [histories[index] for index in range(len(models))]
 
