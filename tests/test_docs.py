@@ -3,13 +3,11 @@
 import importlib
 import os
 import re
-import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import tinynet as tn
@@ -48,7 +46,7 @@ def test_shell_blocks_run(page, tmp_path):
     for line in "".join(blocks).splitlines():
         if "-m venv" not in line:  # .ci/run installs, and these tests are the command's result
             result = run(line, tmp_path, shell=True)
-            unsolved = "work.py" in line and "grade.py" in line
+            unsolved = line.startswith("tinynet grade") and "work.py" in line
             assert (result.returncode, result.stderr) == (unsolved, ""), line
 
 
@@ -71,23 +69,3 @@ def test_the_reference_names_everything_public():
     ]
     words = set(re.findall(r"\w+", PAGES["reference.md"].read_text("utf-8")))
     assert {name for module in [tn, *modules] for name in module.__all__} <= words
-
-
-@pytest.mark.parametrize(("file", "passed"), [("starter.py", 0), ("solutions.py", 14)])
-def test_the_solutions_pass_and_the_starter_does_not(file, passed, tmp_path):
-    result = run([sys.executable, EXERCISES / "grade.py", EXERCISES / file], tmp_path)
-    assert f"\n{passed} of 14 passed" in result.stdout and result.returncode == (not passed)
-
-
-@pytest.mark.parametrize("name", ["Adagrad", "RMSprop"])
-def test_the_graders_recorded_values_are_torchs(name, monkeypatch):
-    torch = pytest.importorskip("torch")
-    monkeypatch.syspath_prepend(EXERCISES)
-    grader = runpy.run_path(EXERCISES / "grade.py")
-    values = [torch.tensor(start, dtype=torch.float64) for start in grader["START"]]
-    optimizer = getattr(torch.optim, name)(values, lr=0.1)
-    for t in range(5):
-        for value in values:
-            value.grad = value + t
-        optimizer.step()
-    np.testing.assert_allclose(torch.cat(values), grader["RECORDED"][name], atol=1e-9)

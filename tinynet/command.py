@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import tinynet as tn
 from tinynet.demos import DEMOS
+from tinynet.exercises.commands import add_commands
 from tinynet.structure.text import table
 
 
@@ -21,7 +22,7 @@ class Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(prog="tinynet", description="Small neural networks in NumPy.")
     parser.add_argument("--version", action="version", version=f"tinynet {tn.__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="{demo,gradcheck}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     demo = commands.add_parser(
         "demo",
@@ -51,8 +52,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--inputs", type=int, metavar="N", help="input width; default: 4, or the model's"
     )
 
+    add_commands(commands)
+
     options = parser.parse_args(argv)
     try:
+        if "run" in options:
+            return int(options.run(options))
         if options.command == "demo":
             return run_demo(options.name, options.out)
         from tinynet.gradients.command import run  # only now, so that --help is quick

@@ -1,4 +1,8 @@
-"""Copy this file, then add each missing method. docs/exercises.md has the hints."""
+# mypy: ignore-errors
+# TRACK 2. Add to tinynet: each class lacks one method, or has one to mend.
+#
+# Keep the names, the parameters and what each forward computes. To be graded, run
+#     tinynet grade THIS_FILE.py --track 2
 
 import numpy as np
 
@@ -14,19 +18,19 @@ def sigmoid(x):
 
 class Softplus(tn.Layer):
     def forward(self, x):
-        """y = log(1 + eˣ)"""
+        """y = log(1 + exp(x))"""
         return np.logaddexp(0, x), x
 
 
 class SiLU(tn.Layer):
     def forward(self, x):
-        """y = x · sigmoid(x)"""
+        """y = x * sigmoid(x)"""
         return x * sigmoid(x), x
 
 
 class ELU(tn.Layer):
     def forward(self, x):
-        """y = x for x > 0, else eˣ − 1"""
+        """y = x for x > 0, else exp(x) - 1"""
         y = np.where(x > 0, x, np.expm1(np.minimum(x, 0)))
         return y, y
 
@@ -35,7 +39,7 @@ class GELU(tn.Layer):
     C, K = np.sqrt(2 / np.pi), 0.044715
 
     def forward(self, x):
-        """y = x (1 + t) / 2, with t = tanh(C (x + K x³))"""
+        """y = x * (1 + t) / 2, with t = tanh(C * (x + K * x**3))"""
         t = np.tanh(self.C * (x + self.K * x**3))
         return x * (1 + t) / 2, (x, t)
 
@@ -58,7 +62,7 @@ class TiedAutoencoder(tn.Layer):
         self.weight = tn.Parameter(np.random.default_rng(rng).normal(size=(features, 2)))
 
     def forward(self, x):
-        """code = tanh(x @ W), then y = code @ Wᵀ with the same W"""
+        """code = tanh(x @ W), then y = code @ W.T with the same W"""
         code = np.tanh(x @ self.weight.value)
         return code @ self.weight.value.T, (x, code)
 
@@ -69,7 +73,7 @@ class LayerNorm(tn.Layer):
         self.bias = tn.Parameter(np.zeros(features))
 
     def forward(self, x):
-        """y = gain · x̂ + bias, with x̂ = (x − mean) / σ within each row"""
+        """y = gain * x_hat + bias, with x_hat = (x - mean) / sigma within each row"""
         sigma = np.sqrt(x.var(axis=1, keepdims=True) + 1e-5)
         x_hat = (x - x.mean(axis=1, keepdims=True)) / sigma
         return self.gain.value * x_hat + self.bias.value, (x_hat, sigma)
@@ -80,14 +84,14 @@ class LayerNorm(tn.Layer):
 
 class Huber(tn.Loss):
     def forward(self, p, y):
-        """L = the mean of d² / 2 where d < 1, else d − 1/2, with d = |p − y|"""
+        """L = the mean of d**2 / 2 where d < 1, else d - 1/2, with d = |p - y|"""
         d = np.abs(p - y)
         return np.where(d < 1, d * d / 2, d - 0.5).mean()
 
 
 class Hinge(tn.Loss):
     def forward(self, p, y):
-        """L = the mean of max(0, 1 − s · p), where s = 2y − 1 turns 0 and 1 into −1 and +1"""
+        """L = the mean of max(0, 1 - s * p), where s = 2y - 1 turns 0 and 1 into -1 and +1"""
         return np.maximum(0, 1 - (2 * y - 1) * p).mean()
 
 
@@ -95,7 +99,7 @@ class Hinge(tn.Loss):
 
 
 class Adagrad(tn.Optimizer):
-    """s ← s + grad², then value ← value − lr · grad / (√s + 1e-10)"""
+    """s <- s + grad**2, then value <- value - lr * grad / (sqrt(s) + 1e-10)"""
 
     def __init__(self, parameters, lr):
         super().__init__(parameters, lr)
@@ -103,7 +107,7 @@ class Adagrad(tn.Optimizer):
 
 
 class RMSprop(tn.Optimizer):
-    """s ← 0.99 s + 0.01 grad², then value ← value − lr · grad / (√s + 1e-8)"""
+    """s <- 0.99 * s + 0.01 * grad**2, then value <- value - lr * grad / (sqrt(s) + 1e-8)"""
 
     def __init__(self, parameters, lr):
         super().__init__(parameters, lr)

@@ -1,0 +1,179 @@
+"""The checks pass right answers in any style, and fail wrong ones."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tinynet.exercises import track1, track2
+from tinynet.exercises.verdicts import FILENAME, ToDo, Wrong
+
+SOLUTIONS = (Path(__file__).parent.parent / "docs/exercises/solutions.py").read_text("utf-8")
+
+
+def edited(name, *changes, source=SOLUTIONS):
+    """The source with each pair of (old, new) text replaced inside one class or function."""
+    block = part = re.search(rf"^(class|def) {name}\b.*?(?=\n\n\n|\Z)", source, re.S | re.M)[0]
+    for old, new in zip(changes[::2], changes[1::2]):
+        assert old in part, old
+        part = part.replace(old, new)
+    return source.replace(block, part)
+
+
+def check(name, source):
+    work = {"__name__": "submission"}
+    exec(compile(source, FILENAME, "exec"), work)
+    with np.errstate(all="ignore"):
+        (track1 if name in track1.CHECKS else track2).check(name, work, np.random.default_rng(0))
+
+
+NEXT = "\n        "
+STEP = "\n        optimizer.step()"
+WRONG = [  # the exercise, a part of the reason, and the changes that spoil it
+    ("Dense", "y from forward", " + self.bias.value", "", "grad.sum(axis=0)", "0 * grad[0]"),
+    ("Dense", "two things", "self.bias.value, x", "self.bias.value"),
+    ("Dense", "bias is wrong .cause: scale", "grad.sum(", "grad.mean("),
+    ("Dense", "bias is wrong .cause: shape", "axis=0", "axis=0, keepdims=True"),
+    ("Dense", "weight is wrong", "x.T @ grad", "grad.T @ x"),
+    ("Dense", "weight is wrong", "self.weight.grad =", "self.weight.grad +="),
+    ("Dense", "weight is wrong", "self.weight.grad =", "weight_grad ="),
+    ("Dense", "shape", "x @ self.weight.value + self.bias.value",
+     "np.squeeze(x @ self.weight.value + self.bias.value)"),
+    ("Dense", "must return dL/dx", "return grad @", "grad @"),
+    ("Dense", "two Parameters", "[self.weight, self.bias]", "[self.weight]"),
+    ("Dense", "after one backward", "x = cache", "x = cache; self.bias.value -= 0.1"),
+    ("Sigmoid", "y from forward", "np.exp(-x)", "np.exp(x)"),
+    ("Sigmoid", "y from forward", "np.exp(-x)", "np.exp(-x.clip(-4, 4))"),
+    ("Sigmoid", "input-for-output", "return y, y", "return y, x"),
+    ("Sigmoid", "x is wrong", "grad * y", "y"),
+    ("Sigmoid", "grad in place", "return grad * y * (1 - y)", "grad *= y - y * y; return grad"),
+    ("Sigmoid", "tinynet's", "1 / (1 + np.exp(-x))", "tn.Sigmoid()(x)"),
+    ("Tanh", "x in place", "np.tanh(x)", "np.tanh(x, out=x)"),
+    ("Tanh", "x is wrong", "1 - y * y", "1 - np.tanh(y) ** 2"),
+    ("BCE", "forward", "np.mean", "np.sum", " / p.size", ""),
+    ("BCE", "forward", "np.log(", "np.log2("),
+    ("BCE", "forward", "return np.mean", "p = p.clip(0.01, 0.99); return np.mean"),
+    ("BCE", "3 times", "p.size", "len(p)"),
+    ("BCE", "backward", " / (p * (1 - p))", ""),
+    ("BCE", "backward", "(p - y) /", "(y - p) /"),
+    ("Sequential", "its own forward", "reversed(cache)", "cache"),
+    ("Sequential", "is wrong", "reversed(self.layers), reversed(cache)", "self.layers, cache"),
+    ("Sequential", "x is wrong", "grad = layer", "layer"),
+    ("Sequential", "y alone", "x, cache = layer", "x = cache = layer"),
+    ("Sequential", "after one", "for layer, own in zip(reversed(self.layers)",
+     f"self.layers.reverse(){NEXT}for layer, own in zip(self.layers"),
+    ("SGD", "-1 times", "-=", "+="),
+    ("SGD", "times", "self.lr * ", "0.1 * "),
+    ("SGD", r"parameters\[2\]", "in self.parameters:", "in self.parameters[:2]:"),
+    ("train", "never change", "optimizer.step()", "optimizer.step"),
+    ("train", "that many steps", "range(epochs)", "range(epochs + 1)"),
+    ("train", "that many steps", "loss.backward(p, y)", "loss.backward(y, p)"),
+    ("train", "that many steps", STEP, "", "range(epochs):", "range(epochs):" + STEP),
+    ("train", "loss.backward", "loss.backward(p, y)", "losses[-1]"),
+    ("train", "list of losses", "loss.forward(p, y)", "loss.forward(y, p)"),
+    ("train", "list of losses", "return losses", "return losses[-1]"),
+    ("learn_xor", "within 0.1", "Tanh(), ", ""),
+    ("learn_xor", "within 0.1", "epochs=1000", "epochs=20"),
+    ("learn_xor", "must return", "return model", "return model.forward(x)[0]"),
+    ("learn_xor", "must learn", "epochs=1000", "epochs=0"),
+    ("learn_xor", "tinynet's", "Tanh()", "tn.Tanh()"),
+    ("Softplus", "y from forward", "np.logaddexp(0, x)", "x", "grad * sigmoid(x)", "grad"),
+    ("Softplus", "subclass", "(tn.Layer)", ""),
+    ("SiLU", "input is wrong", "s + x * s", "x * s"),
+    ("ELU", "input is wrong", "y + 1)", "np.exp(y))"),
+    ("GELU", "input is wrong", "3 * self.K", "self.K"),
+    ("Residual", "input is wrong", "grad + self", "self"),
+    ("Residual", "must be a tn.Parameter", "tn.mlp([features, 8, features], rng=rng)", "tn.Tanh()"),
+    ("TiedAutoencoder", "weight is wrong", " + (code.T @ grad).T", ""),
+    ("LayerNorm", "y from forward", "self.gain.value * ", "", " * self.gain.value", "",
+     "(grad * x_hat).sum(axis=0)", "np.zeros(grad.shape[1])"),
+    ("LayerNorm", "self.gain must be", "tn.Parameter(np.ones(features))", "np.ones(features)",
+     "self.gain.value", "self.gain", "self.gain.grad", "_"),
+    ("LayerNorm", "y from forward", " + 1e-5", ""),
+    ("LayerNorm", "input is wrong", " * self.gain.value", ""),
+    ("LayerNorm", "input is wrong", "g.mean(axis=1, keepdims=True)", "g.sum(1)[:, None] / 4"),
+    ("Huber", "is wrong", "np.clip(p - y, -1, 1)", "(p - y)"),
+    ("Huber", "scale", "p.size", "len(p)"),
+    ("Huber", "is wrong", "p - y, -1", "p - y * y, -1"),
+    ("Hinge", "is wrong", "s * p < 1", "s * p < 0"),
+    ("Hinge", "is wrong", "s * p < 1", "abs(p) < 1"),
+    ("Adagrad", "step 2", "s += ", "s = s + "),
+    ("Adagrad", "step 1", "np.sqrt(s) + 1e-10", "np.sqrt(s + 1e-10)"),
+    ("Adagrad", "nan|should be", " + 1e-10)", ")"),
+    ("Adagrad", "times", "self.lr", "0.1"),
+    ("RMSprop", "step 2", "s *= 0.99", "pass"),
+    ("RMSprop", "step 1", "+ 1e-8", "+ 1e-10"),
+    ("BrokenSigmoid", "input-for-output", "y = sigmoid(x)", "y = x"),
+    ("BrokenDense", "self.weight must be", "tn.Parameter", "np.array", ".value", "", ".grad", "_"),
+    ("BrokenDense", "self.bias must be", "tn.Parameter(np.z", "(np.z", "bias.value", "bias"),
+    ("BrokenDense", "bias is wrong", "grad.sum(axis=0)", "grad.mean(axis=0) * 5"),
+    ("BrokenSoftmax", "input is wrong", ".sum(axis=1, keepdims=True))", ".sum())"),
+]  # fmt: skip
+RIGHT = [
+    ("Dense", "x.T @ grad", "sum(np.outer(a, b) for a, b in zip(x, grad))"),
+    ("Dense", ".grad =", ".grad[...] =", "self.weight", "self.W", "self.bias", "self.b"),
+    ("Dense", "return x @", "self.x = x; return x @", ", x\n", ", 0\n", "= cache", "= self.x"),
+    ("Dense", "value, x", "value, {'x': x}", "x = cache", "x = cache.pop('x')"),
+    ("Sigmoid", "np.exp(-x)", "np.exp(-np.clip(x, -30, 30))"),
+    ("Sigmoid", "1 / (1 + np.exp(-x))", "np.vectorize(lambda a: 1 / (1 + np.e**-a))(x)"),
+    ("Tanh", "return y, y", "return [y, x]", "* (1 - y * y)", "/ np.cosh(cache) ** 2"),
+    ("Tanh", "np.tanh(x)", "(np.exp(x) - np.exp(-x)) / (np.exp(x) + np.exp(-x))"),
+    ("Tanh", "Tanh:", "Tanh(tn.Layer):"),
+    ("BCE", "log(p)", "log(p + 1e-7)", "log(1 - p)", "log(1 - p + 1e-7)"),
+    ("BCE", "return ", "p = np.clip(p, 1e-7, 1 - 1e-7); return "),
+    ("BCE", "(p * (1 - p))", "(p * (1 - p) + 1e-8)"),
+    ("BCE", "-y * np.log(p) - (1 - y) * np.log(1 - p)", "-np.log(np.where(y == 1, p, 1 - p))"),
+    ("Sequential", "reversed(cache)", "self.layers", "grad, own)", "grad, cache.pop())"),
+    ("Sequential", "self.layers for", "self.layers if isinstance(layer, Dense) for"),
+    ("SGD", "parameter.value -=", "parameter.value = parameter.value -"),
+    ("SGD", "* parameter.grad", "* parameter.grad; parameter.grad.fill(0)"),
+    ("train", "return losses", "return np.array(losses)", "(p, y))", "(p, y).item())"),
+    ("learn_xor", "Tanh()", "Sigmoid()", "lr=0.5", "lr=2", "1000", "3000"),
+    ("Softplus", "grad * sigmoid(x)", "grad * np.exp(x) / (1 + np.exp(x))"),
+    ("ELU", "np.where(y > 0, 1, y + 1)", "(np.minimum(y, 0) + 1)"),
+    ("LayerNorm", "self.gain", "self.gamma", "self.bias", "self.beta"),
+    ("Huber", "np.clip(p - y, -1, 1)", "np.where(abs(p - y) <= 1, p - y, np.sign(p - y))"),
+    ("Hinge", "np.where(s * p < 1, -s, 0)", "-s * (1 - s * p >= 0)"),
+    ("RMSprop", "s *= 0.99", "s[:] = s - s / 100", "p.value -=", "p.value = p.value -"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("case", WRONG, ids=lambda case: case[0])
+def test_a_wrong_answer_fails_with_its_reason(case):
+    name, reason, *changes = case
+    with pytest.raises(Wrong, match=reason):
+        check(name, edited(name, *changes))
+
+
+@pytest.mark.parametrize("case", RIGHT, ids=lambda case: case[0])
+def test_a_right_answer_in_another_style_passes(case):
+    check(case[0], edited(*case))
+
+
+def test_train_may_use_methods_that_the_student_added():
+    source = edited("train", STEP, STEP + "; optimizer.clear()", "loss.forward(", "loss(")
+    source += "SGD.clear = lambda self: [p.grad.fill(0) for p in self.parameters]\n"
+    check("train", source + "BCE.__call__ = lambda self, p, y: self.forward(p, y)")
+
+
+def test_sequential_and_train_do_not_lean_on_other_answers():
+    for name in "Sequential", "train":
+        check(name, SOLUTIONS + "Dense.forward = BCE.backward = SGD.step = None")
+
+
+def test_forward_is_graded_before_backward_is_written():
+    with pytest.raises(ToDo, match="forward is right"):
+        check("Tanh", edited("Tanh", "y = cache", "raise NotImplementedError"))
+
+
+@pytest.mark.parametrize("name", track2.RULES)
+def test_the_optimizers_rules_are_torchs(name):
+    torch = pytest.importorskip("torch")
+    grads = np.random.default_rng(0).normal(size=(5, 3)) * [1, 1e-4, 1e-9]
+    value = torch.zeros(3, dtype=torch.float64)
+    optimizer = getattr(torch.optim, name)([value], lr=1)
+    for step, grad in enumerate(grads, 1):
+        value.zero_().grad = torch.tensor(grad)
+        optimizer.step()
+        np.testing.assert_allclose(-value.numpy(), track2.RULES[name](grads[:step]), rtol=1e-12)

@@ -1,0 +1,111 @@
+"""What the checks of both tracks share. A check returns if the answer is right, or else raises."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tinynet.data import Array
+
+FILENAME = "<submission>"  # what a student's code is compiled as, to be found in tracebacks
+Work = dict[str, Any]  # what a submission defines, by name
+
+
+class Wrong(Exception):
+    """Why an answer is wrong, in one line, and perhaps a longer report."""
+
+    def __init__(self, reason: str, report: str = "") -> None:
+        super().__init__(reason)
+        self.report = report
+
+
+class ToDo(Exception):
+    """Which part of an answer is not written yet."""
+
+
+def is_built_in(thing: Any) -> bool:
+    """Whether a class or function is tinynet's, and so not a student's."""
+    return str(getattr(thing, "__module__", "")).startswith("tinynet.")
+
+
+def trials(rng: np.random.Generator) -> list[Array]:
+    """A batch of large inputs, and a row of small ones. No sizes match, so a wrong axis shows."""
+    rows, width, other_width = rng.permutation([4, 5, 6, 7])[:3]
+    return [rng.uniform(-6, 6, (rows, width)), rng.uniform(-0.01, 0.01, (1, other_width))]
+
+
+def call(method: Callable[..., Any], **arrays: Array) -> Any:
+    """Call a student's method on copies of the arrays, which it must leave as they are."""
+    copies = {name: array.copy() for name, array in arrays.items()}
+    result = method(*copies.values())
+    for name, array in arrays.items():
+        if not np.array_equal(copies[name], array):
+            raise Wrong(f"it changes {name} in place: write {name} = {name} * a, not {name} *= a")
+    return result
+
+
+def output_of(layer: Any, x: Array) -> Any:
+    result = call(layer.forward, x=x)
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        raise Wrong("forward must return two things: y, and the cache")
+    return result[0]
+
+
+def gradient_of(layer: Any, x: Array, grad: Array) -> Any:
+    cache = layer.forward(x.copy())[1]  # a fresh one each time, as backward may use it up
+    grad_x = call(lambda grad: layer.backward(grad, cache), grad=grad)
+    if grad_x is None or isinstance(grad_x, tuple):
+        raise Wrong("backward must return dL/dx, and nothing else")
+    return grad_x
+
+
+def compare(what: str, found: Any, expected: Any, tolerance: float = 1e-6) -> None:
+    """Require the expected shape, and each entry to within a fraction `tolerance` of its size."""
+    if found is None:
+        raise Wrong(f"{what} is None: is a `return` missing?")
+    if isinstance(found, tuple):
+        raise Wrong(f"{what} is a tuple, where one number or array is expected")
+    found, expected = np.asarray(found, dtype=float), np.asarray(expected)
+    if found.shape != expected.shape:
+        raise Wrong(f"{what} has shape {found.shape}, but should have shape {expected.shape}")
+    close = np.isclose(found, expected, rtol=tolerance, atol=1e-9)
+    if close.all():
+        return
+    index = tuple(np.argwhere(~close)[0].tolist())
+    factor = found[index] / expected[index]
+    if found.size > 1 and factor and np.allclose(found, factor * expected, rtol=tolerance):
+        raise Wrong(f"{what} is {factor:.6g} times what it should be, at shape {found.shape}")
+    entry = f" at {list(index)}" if index else ""
+    raise Wrong(f"{what} is {found[index]:.7g}{entry}, but should be {expected[index]:.7g}")
+
+
+def require(report: Any) -> None:
+    """Require that a gradient check passed."""
+    if report.failures:
+        first = report.failures[0]
+        raise Wrong(f"the gradient of {first.wrt} is wrong (cause: {first.cause})", str(report))
+    if not report:
+        raise Wrong("the gradients could not be verified", str(report))
+
+
+def check_steps(
+    optimizer: Any, parameter: Any, rule: Callable[[Array], Array], rng: np.random.Generator
+) -> None:
+    """Follow an optimizer class for some steps.
+
+    `rule` takes a parameter's gradients so far, stacked, and gives what the last step should
+    subtract at a learning rate of 1.
+    """
+    for lr in rng.uniform(0.05, 0.9, 2).tolist():
+        parameters = [parameter(rng.normal(size=shape)) for shape in [(2, 3), (2, 3), (4,)]]
+        grads = [rng.normal(size=(6, *p.value.shape)) * 3 for p in parameters]
+        grads[-1] *= [1, 1e-4, 1e-9, 0]  # an epsilon shows only beside tiny gradients
+        answer = optimizer(list(parameters), lr)
+        for step in range(6):
+            before = [p.value.copy() for p in parameters]
+            for p, grad in zip(parameters, grads):
+                p.grad = grad[step].copy()
+            answer.step()
+            for i, p in enumerate(parameters):
+                what = f"on step {step + 1}, the change in parameters[{i}].value"
+                compare(what, p.value - before[i], -lr * rule(grads[i][: step + 1]))
