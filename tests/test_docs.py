@@ -46,7 +46,7 @@ def test_shell_blocks_run(page, tmp_path):
     for line in "".join(blocks).splitlines():
         if "-m venv" not in line:  # .ci/run installs, and these tests are the command's result
             result = run(line, tmp_path, shell=True)
-            unsolved = line.startswith("tinynet grade") and "work.py" in line
+            unsolved = line.startswith("tinynet grade")  # the pages grade a new starter
             assert (result.returncode, result.stderr) == (unsolved, ""), line
 
 

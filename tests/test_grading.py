@@ -127,6 +127,11 @@ def test_statements_that_span_the_margin_stay_whole(grade):
     assert grade(source + SOLUTIONS + "assert Note(3).n == 3", "--only", "Dense")[0] == 0
 
 
+def test_a_stray_line_under_an_import_does_not_take_the_import_with_it(grade):
+    source = SOLUTIONS.replace("import numpy as np\n", "import numpy as np\n import math\n")
+    assert grade(source, "--only", "Tanh")[:2] == (1, {})
+
+
 def test_a_broken_second_attempt_is_what_counts(grade):
     assert "SyntaxError" in grade(SOLUTIONS + "class Tanh\n", "--only", "Tanh")[1]["Tanh"]
 

@@ -64,13 +64,13 @@ class Tanh:
 
 
 class BCE:
-    def forward(self, p, y):
-        """Return one number: L = the mean, over every entry, of -y log(p) - (1 - y) log(1 - p)."""
-        return np.mean(-y * np.log(p) - (1 - y) * np.log(1 - p))
+    def forward(self, p, t):
+        """Return one number: L = the mean, over every entry, of -t log(p) - (1 - t) log(1 - p)."""
+        return np.mean(-t * np.log(p) - (1 - t) * np.log(1 - p))
 
-    def backward(self, p, y):
+    def backward(self, p, t):
         """Return dL/dp, in the shape of p."""
-        return (p - y) / (p * (1 - p)) / p.size
+        return (p - t) / (p * (1 - p)) / p.size
 
 
 class Sequential:
@@ -106,7 +106,7 @@ class SGD:
             parameter.value -= self.lr * parameter.grad
 
 
-def train(model, loss, optimizer, x, y, epochs):
+def train(model, loss, optimizer, x, t, epochs):
     """In each epoch take one step, on all the rows: forward, backward, update.
 
     Return a list with the loss of each epoch, as it was before that epoch's update.
@@ -114,8 +114,8 @@ def train(model, loss, optimizer, x, y, epochs):
     losses = []
     for _ in range(epochs):
         p, cache = model.forward(x)
-        losses.append(loss.forward(p, y))
-        model.backward(loss.backward(p, y), cache)
+        losses.append(loss.forward(p, t))
+        model.backward(loss.backward(p, t), cache)
         optimizer.step()
     return losses
 
@@ -126,9 +126,9 @@ def learn_xor(rng):
     Give rng to each Dense. Each of the four predictions must end within 0.1 of its target.
     """
     x = np.array([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]])
-    y = np.array([[0.0], [1.0], [1.0], [0.0]])
+    t = np.array([[0.0], [1.0], [1.0], [0.0]])
     model = Sequential(Dense(2, 8, rng), Tanh(), Dense(8, 1, rng), Sigmoid())
-    train(model, BCE(), SGD(model.parameters(), lr=0.5), x, y, epochs=1000)
+    train(model, BCE(), SGD(model.parameters(), lr=0.5), x, t, epochs=1000)
     return model
 
 

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 # A line at the margin that does not continue a statement, or a class that slipped one space off it.
@@ -18,7 +19,10 @@ class Block(NamedTuple):
 
 def blocks(lines: list[str]) -> Iterator[Block]:
     """Each is the shortest run of lines that parses or, if none does, runs to the next start."""
-    ends = [i for i, line in enumerate(lines) if i and _START.match(line)] + [len(lines)]
+    # Cut after an import too: everything needs it, so it must not fall with the line below.
+    pairs = enumerate(pairwise(lines), 1)
+    ends = [i for i, (above, line) in pairs if _START.match(line) or above.startswith("import ")]
+    ends.append(len(lines))
     start = 0
     while ends:
         # What looks like a start may lie inside a string or brackets, or follow a decorator.

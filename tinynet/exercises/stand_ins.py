@@ -34,7 +34,7 @@ def wave(work: Work, features: int, rng: np.random.Generator) -> Any:
 
 
 def line(work: Work, w: Any, lr: float) -> tuple[Any, Any, Any]:
-    """The model p = w · x, the loss mean((p − 2y)²), and gradient descent on w."""
+    """The model p = w · x, the loss mean((p − 2t)²), and gradient descent on w."""
 
     def forward(x: Array) -> tuple[Array, Any]:
         return w.value * x, (model, x)
@@ -45,10 +45,10 @@ def line(work: Work, w: Any, lr: float) -> tuple[Any, Any, Any]:
         w.grad = (grad * _unpack(cache, model)).sum(axis=0)
         return grad * w.value
 
-    def error(p: Array, y: Array) -> Any:
+    def error(p: Array, t: Array) -> Any:
         if not isinstance(p, np.ndarray):
             raise Wrong("model.forward returns (p, cache), and the loss must be given p alone")
-        return p - 2 * y  # the 2 tells (p, y) from (y, p)
+        return p - 2 * t  # the 2 tells (p, t) from (t, p)
 
     def step() -> None:
         w.value = w.value - lr * w.grad
@@ -57,8 +57,8 @@ def line(work: Work, w: Any, lr: float) -> tuple[Any, Any, Any]:
     model.layers, model.parameters = [], lambda: [w]
     loss = _posing_as(
         work.get("BCE"),
-        forward=lambda p, y: np.mean(error(p, y) ** 2),
-        backward=lambda p, y: 2 * error(p, y) / p.size,
+        forward=lambda p, t: np.mean(error(p, t) ** 2),
+        backward=lambda p, t: 2 * error(p, t) / p.size,
     )
     return model, loss, _posing_as(work.get("SGD"), step=step, parameters=[w], lr=lr)
 

@@ -1,13 +1,13 @@
 # mypy: ignore-errors
 # TRACK 1. Build a neural network in plain NumPy, and teach it XOR.
 #
-# Work from the top, replacing each `raise NotImplementedError`. After each, run
+# Work from the top, putting your code in place of each `raise`. After each, run
 #     tinynet grade THIS_FILE.py --track 1
 #
-# - Each row of x, y, p and grad is one example. All four are 2-D arrays.
+# - The input x, prediction p and target t are 2-D arrays, with one example in each row.
 # - A layer's forward returns (y, cache). The cache is whatever its backward will need.
 # - Its backward is given grad = dL/dy and that cache, and returns dL/dx, in the shape of x.
-# - Leave x, y, p and grad as they came: write `grad = grad * a`, not `grad *= a`.
+# - Leave your arguments as they came: write `grad = grad * a`, not `grad *= a`.
 
 import numpy as np
 
@@ -62,11 +62,11 @@ class Tanh:
 
 
 class BCE:
-    def forward(self, p, y):
-        """Return one number: L = the mean, over every entry, of -y log(p) - (1 - y) log(1 - p)."""
+    def forward(self, p, t):
+        """Return one number: L = the mean, over every entry, of -t log(p) - (1 - t) log(1 - p)."""
         raise NotImplementedError
 
-    def backward(self, p, y):
+    def backward(self, p, t):
         """Return dL/dp, in the shape of p."""
         raise NotImplementedError
 
@@ -97,7 +97,7 @@ class SGD:
         raise NotImplementedError
 
 
-def train(model, loss, optimizer, x, y, epochs):
+def train(model, loss, optimizer, x, t, epochs):
     """In each epoch take one step, on all the rows: forward, backward, update.
 
     Return a list with the loss of each epoch, as it was before that epoch's update.
@@ -111,7 +111,7 @@ def learn_xor(rng):
     Give rng to each Dense. Each of the four predictions must end within 0.1 of its target.
     """
     # x = np.array([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]])
-    # y = np.array([[0.0], [1.0], [1.0], [0.0]])
+    # t = np.array([[0.0], [1.0], [1.0], [0.0]])
     raise NotImplementedError
 
 

@@ -39,14 +39,15 @@ def check(name: str, work: Work, rng: Generator) -> None:
 def _dense(work: Work, rng: Generator) -> None:
     for x, outputs in zip([*trials(rng), rng.normal(size=(4, 1))], (3, 2, 1)):
         layer = work["Dense"](x.shape[1], outputs, rng)
-        parameters = list(layer.parameters())
-        shapes = [np.shape(p.value) for p in parameters if hasattr(p, "value")]
-        if sorted(shapes) != sorted([(x.shape[1], outputs), (outputs,)]):
+        parameters = [p for p in layer.parameters() if hasattr(p, "value")]
+        parameters.sort(key=lambda p: -p.value.ndim)  # the weight first
+        shapes = [np.atleast_2d(p.value).shape for p in parameters]  # the bias may be a row
+        if shapes != [(x.shape[1], outputs), (1, outputs)]:
             raise Wrong(
                 "parameters() must give two Parameters: "
                 "a weight of shape (inputs, outputs) and a bias of shape (outputs,)"
             )
-        bias, weight = sorted(parameters, key=lambda p: np.ndim(p.value))
+        weight, bias = parameters
         for p in parameters:
             p.value = rng.normal(size=p.value.shape)
         _check_layer(layer, x, x @ weight.value + bias.value, weight=weight, bias=bias)
@@ -65,14 +66,14 @@ def _tanh(work: Work, rng: Generator) -> None:
 def _bce(work: Work, rng: Generator) -> None:
     # Against tinynet's own, and loosely: a small epsilon or clip that guards the log is right too.
     for shape in (5, 3), (4, 1), (1, 2):
-        p, y = rng.uniform(0.05, 0.95, shape), rng.integers(0, 2, shape).astype(float)
-        p.flat[:2], y.flat[:2] = (0.004, 0.996), (1, 0)  # confident, and wrong
+        p, t = rng.uniform(0.05, 0.95, shape), rng.integers(0, 2, shape).astype(float)
+        p.flat[:2], t.flat[:2] = (0.004, 0.996), (1, 0)  # confident, and wrong
         loss = work["BCE"]()
         what = f"for p of shape {shape}, the result of"
-        compare(f"{what} forward", call(loss.forward, p=p, y=y), tn.BCE().forward(p, y), 1e-3)
+        compare(f"{what} forward", call(loss.forward, p=p, t=t), tn.BCE().forward(p, t), 1e-3)
         with _backward_may_wait():
-            grad = call(loss.backward, p=p, y=y)
-        compare(f"{what} backward", grad, tn.BCE().backward(p, y), 1e-3)
+            grad = call(loss.backward, p=p, t=t)
+        compare(f"{what} backward", grad, tn.BCE().backward(p, t), 1e-3)
 
 
 def _sequential(work: Work, rng: Generator) -> None:
@@ -94,7 +95,7 @@ def _sgd(work: Work, rng: Generator) -> None:
 
 
 def _train(work: Work, rng: Generator) -> None:
-    """Fit p = w · x under L = mean((p − 2y)²), where the path of w has a closed form."""
+    """Fit p = w · x under L = mean((p − 2t)²), where the path of w has a closed form."""
     for epochs in 5, 1, 12:
         start, best, lr = rng.uniform(1, 2), rng.uniform(-2, -1), rng.uniform(0.05, 0.2)
         w = stand_ins.parameter_class(work)([start])
