@@ -207,7 +207,9 @@ class Run:
         return self.history
 
     def warnings(self) -> Iterator[str]:
-        losses, meter = self.history.loss, self._meter
+        """What the user should hear about a run that has ended."""
+        losses, remedy = self.history.loss, advice(self.optimizer)
+        first, last, after = self._meter.first_batch, self._meter.last_batch, self._final_loss
         if not losses:
             return
         if self._stopping is not None:
@@ -217,13 +219,10 @@ class Run:
                     f"weights: {advice(self.optimizer, 'raise patience')}"
                 )
         # A first batch may be an easy one, so it gets far more room than a whole first epoch.
-        elif blew_up(losses[-1], losses[0]) or losses[-1] > 1e6 * (abs(meter.first_batch) + 1):
-            yield f"the loss grew from {meter.first_batch:.4g} to {losses[-1]:.4g}: {advice(self.optimizer)}"
-        elif blew_up(self._final_loss, max(losses[0], meter.last_batch)):
-            yield (
-                f"the loss grew from {meter.last_batch:.4g} to {self._final_loss:.4g} in the last "
-                f"step: {advice(self.optimizer)}"
-            )
+        elif blew_up(losses[-1], losses[0]) or losses[-1] > 1e6 * (abs(first) + 1):
+            yield f"the loss grew from {first:.4g} to {losses[-1]:.4g}: {remedy}"
+        elif blew_up(after, max(losses[0], last)):
+            yield f"the loss grew from {last:.4g} to {after:.4g} in the last step: {remedy}"
 
 
 def takes_input_grad(layer: Any) -> bool:
