@@ -55,7 +55,7 @@ def _dense(work: Work, rng: Generator) -> None:
 
 def _sigmoid(work: Work, rng: Generator) -> None:
     for x in trials(rng):
-        _check_layer(work["Sigmoid"](), x, tn.Sigmoid()(x))
+        _check_layer(work["Sigmoid"](), x, (1 + np.tanh(x / 2)) / 2)
 
 
 def _tanh(work: Work, rng: Generator) -> None:
@@ -64,16 +64,17 @@ def _tanh(work: Work, rng: Generator) -> None:
 
 
 def _bce(work: Work, rng: Generator) -> None:
-    # Against tinynet's own, and loosely: a small epsilon or clip that guards the log is right too.
+    # Loosely, as a small epsilon or clip that guards the log is right too.
     for shape in (5, 3), (4, 1), (1, 2):
         p, t = rng.uniform(0.05, 0.95, shape), rng.integers(0, 2, shape).astype(float)
         p.flat[:2], t.flat[:2] = (0.004, 0.996), (1, 0)  # confident, and wrong
         loss = work["BCE"]()
         what = f"for p of shape {shape}, the result of"
-        compare(f"{what} forward", call(loss.forward, p=p, t=t), tn.BCE().forward(p, t), 1e-3)
+        right = np.where(t, p, 1 - p)  # the probability given to the right answer
+        compare(f"{what} forward", call(loss.forward, p=p, t=t), -np.log(right).mean(), 1e-3)
         with _backward_may_wait():
             grad = call(loss.backward, p=p, t=t)
-        compare(f"{what} backward", grad, tn.BCE().backward(p, t), 1e-3)
+        compare(f"{what} backward", grad, (1 - 2 * t) / right / p.size, 1e-3)
 
 
 def _sequential(work: Work, rng: Generator) -> None:

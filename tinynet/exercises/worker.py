@@ -6,7 +6,6 @@ marking.py knows which to blame, and starts another process that leaves that ste
 
 import __future__
 
-import ctypes
 import faulthandler
 import json
 import os
@@ -147,23 +146,15 @@ class Worker:
         print(json.dumps([step, mark]), file=self.log)
 
 
-def confine() -> None:
-    """Spare the marker's machine, as far as each system has a way."""
+def limit_memory() -> None:
     if sys.platform == "linux":
         import resource
 
         if resource.getrlimit(resource.RLIMIT_DATA)[0] == resource.RLIM_INFINITY:
             resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
-    if sys.platform == "win32":  # it has no process groups: join a job that ends with this process
-        kernel = ctypes.windll.kernel32
-        job = kernel.CreateJobObjectW(None, None)
-        limits = (ctypes.c_uint32 * 36)()  # a JOBOBJECT_EXTENDED_LIMIT_INFORMATION, which is kind 9
-        limits[4] = 0x2000  # LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
-        kernel.SetInformationJobObject(job, 9, limits, ctypes.sizeof(limits))
-        kernel.AssignProcessToJobObject(job, ctypes.c_void_p(kernel.GetCurrentProcess()))
 
 
 if __name__ == "__main__":
-    confine()
+    limit_memory()
     Worker(Path(sys.argv[1])).run()
     os._exit(0)  # without waiting for threads that the submission started
