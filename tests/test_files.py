@@ -92,7 +92,7 @@ class Trap:
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda h, a: h.update(version=2), "version 2.*upgrade"),
+        (lambda h, a: h.update(version=3), "version 3.*upgrade"),
         (lambda h, a: h.update(format="other"), "not tinynet's"),
         (lambda h, a: h["layers"]["1"].update({"class": "os.system"}), "os.system"),
         (lambda h, a: a.pop("2.bias"), "2.bias is missing"),

@@ -77,4 +77,9 @@ class BatchNorm(Layer):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.bias.value.size})"
 
-    built_in = BuiltIn(settings=("momentum", "eps"), sized_by="weight", torch="BatchNorm1d")
+    built_in = BuiltIn(
+        settings=("momentum", "eps"),
+        variances=("running_var",),
+        sized_by="weight",
+        torch="BatchNorm1d",
+    )

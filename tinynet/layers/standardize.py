@@ -59,6 +59,7 @@ class Standardize(Layer):
     built_in = BuiltIn(
         sized_by="mean",
         keeps_float64=True,
+        torch="TorchStandardize",
         example=lambda inputs, rng: Standardize.from_data(rng.normal(size=(9, inputs))),
     )
 

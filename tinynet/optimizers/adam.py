@@ -59,5 +59,6 @@ class Adam(Optimizer):
     built_in = BuiltIn(
         settings=("lr", "betas", "eps", "weight_decay"),
         state=("steps", "sums", "squares"),
+        variances=("squares",),
         separable=True,
     )

@@ -17,11 +17,12 @@ class BuiltIn:
 
     settings: tuple[str, ...] = ()  # attributes that the constructor takes under the same names
     state: tuple[str, ...] = ()  # the attributes that an optimizer's steps change
+    variances: tuple[str, ...] = ()  # arrays, or lists of them, that can never be negative
     sized_by: str = ""  # a layer's array whose first and last lengths are its widths in and out
     joins: Literal["", "chain", "branches"] = ""  # how a container joins its `layers`
     keeps_float64: bool = False  # the layer's input and arrays are never rounded to float32
     separable: bool = False  # it treats each row (an optimizer: each entry) alone, so models stack
-    torch: str = ""  # the layer's twin in torch.nn
+    torch: str = ""  # the layer's twin in torch.nn, or in tinynet.interop if torch has none
     example: Callable[..., Any] | None = None  # makes one from (inputs, rng), if widths cannot
     base: bool = False  # it is only there to be subclassed
 
