@@ -27,12 +27,13 @@ def run(picture: Path) -> dict[str, Any]:
         model.backward(loss.backward(prediction, y), cache)
         first, last = ((dense.weight.grad**2).sum() ** 0.5 for dense in (model[0], model[-2]))
         problems = [problem.name for problem in tn.diagnose(model, x, y, loss=loss).problems]
-        print(f"{name:19}  {first:11.1e}  {last:10.1e}  {', '.join(problems) or 'nothing wrong'}")
+        print(f"{name:19}  {first:11.1e}  {last:10.1e}  {', '.join(problems)}")
         ratios[name] = first / last
     print(
         "\nA sigmoid's slope is at most 1/4, so each layer shrinks the gradient; tanh's is near 1."
     )
     print("Weights 10 times too large outweigh the slope, and each layer swells it.")
+    print("None has been trained yet, which is all that ails the plain Tanh network.")
 
     figure, ax = plt.subplots(figsize=(6.5, 4.4), layout="constrained")
     plot.gradient_norms(models, x, y, loss=loss, ax=ax).set_title(

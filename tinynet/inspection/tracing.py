@@ -54,18 +54,13 @@ class LayerTrace(Layer):
 
 
 class Trace:
-    """`most_rows` takes a fixed random sample of a larger data set."""
+    """One step's passes through a stand-in for the model."""
 
-    def __init__(
-        self, model: Layer, x: Data, y: Data, loss: Loss, most_rows: int | None = None
-    ) -> None:
+    def __init__(self, model: Layer, x: Data, y: Data, loss: Loss) -> None:
         check_model_and_loss(model, loss)
         with stand_in(model) as model, Snapshot(loss), np.errstate(all="ignore"):
             data = read_examples(model, loss, x, y)
-            rows: Any = slice(None)
-            if most_rows and data.rows > most_rows:
-                rows = np.sort(np.random.default_rng(0).choice(data.rows, most_rows, replace=False))
-            self.x, self.target, _ = data.take(rows)
+            self.x, self.target, _ = data.take()
             self.names = data.names
             self.layers = [LayerTrace(position, layer) for position, layer in chain(model)]
             on_copies: Any = WeightedLoss(loss, None)

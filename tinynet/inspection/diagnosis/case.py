@@ -1,0 +1,111 @@
+"""The model under examination, some of its data, and what it makes of them."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tinynet.backprop.dense import Dense
+from tinynet.backprop.layer import Layer
+from tinynet.backprop.losses import Loss
+from tinynet.backprop.step import backpropagate
+from tinynet.data import Array, Examples, as_floats
+from tinynet.inspection.diagnosis.scores import Scorer
+from tinynet.inspection.tracing import LayerTrace
+from tinynet.optimizers.watching import rebuilt
+from tinynet.structure import Snapshot, layers_in
+from tinynet.training.weighting import WeightedLoss
+
+
+class Case:
+    """`data` holds few enough rows to be taken whole."""
+
+    def __init__(self, model: Layer, loss: Loss, data: Examples) -> None:
+        self.model, self.loss, self.data = model, loss, data
+        self.x, self.target, self.weights = data.take()
+        self.dense = [layer for _, layer in layers_in(model) if isinstance(layer, Dense)]
+        with Snapshot(model, values=False, gradients=False):
+            prediction = model.predict(self.x)
+        self.prediction = as_floats(prediction, prediction.dtype, "the prediction")
+        self.scorer = Scorer(loss, self.prediction, self.target, self.weights)
+        self.total = self.scorer.total(self.prediction)
+        self.shares = self.scorer.shares(self.prediction)
+
+    def trace(self, backward: bool) -> list[LayerTrace]:
+        """One training pass, through each layer of every Sequential and Concat."""
+        positions = {id(layer): position for position, layer in layers_in(self.model)}
+        visits = []
+
+        def traced(layer: Layer) -> Layer:
+            visits.append(LayerTrace(positions[id(layer)], layer))
+            return visits[-1]
+
+        twin = rebuilt(self.model, traced)
+        with Snapshot(self.model, values=False):
+            if backward:
+                loss: Any = WeightedLoss(self.loss, self.weights)
+                backpropagate(twin, loss, self.x.copy(), self.target)
+            else:
+                twin.forward(self.x.copy())
+        return visits
+
+    @cached_property
+    def visits(self) -> list[LayerTrace]:
+        return self.trace(backward=True)
+
+    @property
+    def learners(self) -> list[LayerTrace]:
+        """The visits to layers that have parameters."""
+        return [visit for visit in self.visits if visit.grads]
+
+    @property
+    def gradient_norm(self) -> float:
+        return math.hypot(*(visit.gradient_norm for visit in self.learners))
+
+    @property
+    def steepness(self) -> float:
+        """How far the loss would move, beside itself, if the weights moved by their own size."""
+        size = math.hypot(1, *(np.linalg.norm(p.value) for p in self.model.parameters()))
+        return self.gradient_norm * size / max(abs(self.total), 1e-300)
+
+    @cached_property
+    def is_table(self) -> bool:
+        """Is this a list of cases to get right, such as XOR, where no row tells of another?"""
+        rows, columns = self.x.shape
+        if rows <= 16:
+            return True
+        two_valued = ((self.x == self.x.min(axis=0)) | (self.x == self.x.max(axis=0))).all()
+        return bool(two_valued) and rows == 2**columns == len(np.unique(self.x, axis=0))
+
+    @cached_property
+    def classes(self) -> Array | None:
+        """Each row's class, if the target is one yes-or-no column or one-hot rows."""
+        t = self.scorer.t
+        if t.shape != self.prediction.shape or not np.isin(t, (0, 1)).all():
+            return None
+        if t.shape[1] > 1 and (t.sum(axis=1) != 1).any():
+            return None
+        return _most_likely(t)
+
+    @property
+    def choices(self) -> Array:
+        """The class that the model gives each row."""
+        return _most_likely(self.scorer.estimate(self.prediction))
+
+    def output_name(self, index: int) -> str:
+        """Of the output, or group of outputs, that has this place in `shares`."""
+        group, names = self.scorer.groups[index], self.data.target_names
+        if len(self.shares) == 1:
+            return "the output"
+        if len(group) > 1:
+            return f"a group of {len(group)} outputs from {group[0]} to {group[-1]}"
+        if names and len(names) == self.data.outputs:
+            return f"output {names[group[0]]!r}"
+        return f"output {group[0]}"
+
+
+def _most_likely(probabilities: Array) -> Array:
+    if probabilities.shape[1] == 1:
+        return (probabilities[:, 0] > 0.5).astype(int)
+    return np.asarray(probabilities.argmax(axis=1))
