@@ -1,8 +1,20 @@
+import collections
+import dataclasses
+import datetime
+import enum
+import functools
 import io
 import json
+import logging
 import os
+import pickle
+import random
+import re
+import stat
 import subprocess
 import sys
+import threading
+import types
 import zipfile
 from pathlib import Path
 
@@ -12,11 +24,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tinynet as tn
+from tests.data import own_layers
 from tests.helpers import X, models_and_inputs, network, train, weights
 from tests.specimens import Gain, Noisy
 from tinynet.saving import archive
+from tinynet.structure import BUILT_INS, BuiltIn
 
-VERSION_1 = Path(__file__).parent / "data" / "version1.npz"  # never regenerate this file
+DATA = Path(__file__).parent / "data"  # never regenerate the model files here
+VERSION_1, VERSION_2 = DATA / "version1.npz", DATA / "version2.npz"
+posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX files and signals")
 ROWS = {"when": [1.7e9 + 300, 1.7e9 - 900], "größe": [160, 181], "age": [30, 52]}
 
 
@@ -131,44 +147,528 @@ def test_foreign_files_and_huge_claims_are_refused(tmp_path):
         tn.load(path)
 
 
+def saved(model, **options):
+    file = io.BytesIO()
+    tn.save(model, file, **options)
+    return file
+
+
+def state(*things):
+    return pickle.dumps(things)
+
+
+# Frozen files
+
+
+def test_a_version_1_file_of_a_users_layers_opens_whole():
+    model = tn.load(DATA / "version1_own_layers.npz", into=own_layers.fresh_model())
+    expected = own_layers.used_model()
+    np.testing.assert_allclose(model(own_layers.X)[0], [-0.46699519305470, -0.92121024823466])
+    for name in ("temperature", "mean", "seen", "stats", "window", "counts", "metadata"):
+        assert repr(getattr(model[2], name)) == repr(getattr(expected[2], name))
+    assert (model.input_names, model.output_names) == (("a", "b"), ("p", "q"))
+    assert (model[0].passes, model[0][2].p, list(model.classes)) == (1, 0.3, [3, 5])
+
+
+def test_a_version_2_file_opens_whole_and_resumes():
+    model, rows = tn.load(VERSION_2), {"größe": [160, 181], "age": [30, 52]}
+    np.testing.assert_allclose(
+        model(rows), [[0.305713, -0.780436], [-0.429058, 0.941968]], atol=1e-5
+    )
+    assert (model.metadata, model.output_names) == ({"units": {"größe": "cm"}}, ("low", "high"))
+    assert model.notes == {(1, 2): [None, 0.5, {3}, slice(1, 2)]} and model.classes[1] == "high"
+    assert model[3].rng is model[5].rng and model(rows).dtype == np.float32
+    optimizer = tn.Adam(model.parameters()[1:])
+    tn.load(VERSION_2, into=model, optimizer=optimizer)
+    assert (optimizer.lr, optimizer.betas, optimizer.steps) == (0.02, (0.8, 0.99), 5)
+    tn.fit(model, rows, [[0, 1], [1, 0]], loss=tn.MSE(), optimizer=optimizer, epochs=2)
+    np.testing.assert_allclose(
+        model(rows), [[0.217289, -0.311792], [-0.282722, 0.422812]], atol=1e-4
+    )
+
+
+# What a layer may hold
+
+
+class Holder(tn.Layer):
+    temperature = 1.0
+
+    def __init__(self, held=None):
+        self.held = held
+
+
+class Slotted(tn.Layer):
+    __slots__ = ("count", "mean")
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Moments:
+    mean: object = None
+
+
+Mode = enum.Enum("Mode", "SUM MEAN")
+Pair = collections.namedtuple("Pair", "low high")
+VALUES = [
+    *(None, float("inf"), 2**80, 1 + 2j, b"\0b", "é\0", np.float32(0.1), np.uint8(3), np.True_),
+    *((1, (2.0, None), [()]), {1: "a", "1": None, (2, 3): {None: [1]}}, {"same": 1}, {3}),
+    *(slice(1, None), range(3), np.dtype("f4"), Path("a/b"), collections.deque([np.ones(1)], 4)),
+    *(collections.Counter("aab"), collections.OrderedDict(b=1), types.SimpleNamespace(a=[1])),
+    *(np.array(["ä", "bc"]), np.array([1j]), np.array(["2020-01-01"], "M8[D]"), np.array(2.5)),
+    *(np.empty((0, 3)), np.array([np.nan]), np.eye(3)[::2].T, np.array([[1, "a", None]], object)),
+    *([np.ones(2, "f2"), {0: np.arange(3)}], np.broadcast_to(1, 2)),
+]
+
+
+@pytest.mark.parametrize("value", VALUES, ids=lambda value: type(value).__name__)
+def test_values_come_back_on_a_users_layer_and_on_a_built_in(value):
+    for before in (None, np.zeros(2), [np.zeros(1), 5]):
+        assert repr(tn.load(saved(Holder(value)), into=Holder(before)).held) == repr(value)
+    model = network()
+    model.extra = model[0].extra = value
+    loaded = tn.load(saved(model))
+    assert repr(loaded.extra) == repr(loaded[0].extra) == repr(value)
+
+
+@pytest.mark.parametrize(
+    ("value", "before"),
+    [
+        (Mode.MEAN, Mode.SUM),
+        (Pair(1, np.ones(2)), Pair(0, None)),
+        (Moments(np.ones(2)), Moments()),
+        (collections.defaultdict(list, a=[1]), collections.defaultdict(list, b=[2])),
+        ({"f": np.tanh, "n": (np.sin, 2)}, {"f": np.tanh, "n": (np.sin, 0)}),
+        *((same, same) for same in (np, np.float32, logging.getLogger("a"), threading.Lock())),
+        (functools.partial(np.clip, a_min=0),) * 2,
+    ],
+)
+def test_the_model_supplies_the_code_and_the_file_the_state(value, before):
+    file = saved(Holder(value))
+    assert repr(tn.load(file, into=Holder(before)).held) == repr(value)
+    with pytest.raises(ValueError, match=r"at held.*where the model has"):
+        tn.load(file, into=Holder(np.cos))
+
+
+def test_slots_and_class_defaults_come_back():
+    layer, default = Slotted(), Holder()
+    layer.count, layer.mean = 3, np.ones(2)
+    loaded = tn.load(saved(layer), into=Slotted())
+    assert (loaded.count, list(loaded.mean)) == (3, [1, 1])
+    changed = Holder()
+    changed.temperature = 2.5
+    assert tn.load(saved(changed), into=Holder()).temperature == 2.5
+    assert tn.load(saved(default), into=changed).temperature == 1.0
+
+
+def test_what_was_apart_comes_back_apart_and_what_was_shared_shared():
+    one, moments, table = np.zeros(2), Moments(), {"a": 1}
+    model = Holder([np.ones(2), np.full(2, 2.0), Moments(1), Moments(2), table, table])
+    model.parent = model
+    into = Holder([one, one, moments, moments])
+    tn.load(saved(model), into=into)
+    assert repr(into.held) == repr(model.held)
+    assert into.held[0] is one and into.held[4] is into.held[5] and into.parent is into
+
+
+@pytest.mark.parametrize("other", [tn.LeakyReLU(0.2), tn.Standardize([1], [2])])
+def test_one_layer_at_two_positions_takes_only_one_state(other):
+    shared = tn.LeakyReLU(0.1) if type(other) is tn.LeakyReLU else tn.Standardize([0], [1])
+    model = tn.Sequential(shared, shared)
+    assert tn.load(saved(model))([-3.0]) == tn.load(saved(model), into=model)([-3.0])
+    with pytest.raises(ValueError, match="one layer at both"):
+        tn.load(saved(tn.Sequential(shared, other)), into=model)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        *(np.random.default_rng, np.random.RandomState, random.Random),
+        lambda seed: np.random.Generator(np.random.MT19937(seed)),
+        lambda seed: np.random.Generator(np.random.Philox(seed)),
+        lambda seed: np.random.Generator(np.random.SFC64(seed)),
+    ],
+)
+def test_generators_go_on_from_where_they_were(make):
+    layer, own = Holder(make(0)), make(1)
+    layer.held.random()
+    file, expected = saved(layer), layer.held.random()
+    assert tn.load(file, into=Holder(own)).held is own and own.random() == expected
+    assert tn.load(file, into=Holder(np.random.default_rng())).held.random() == expected
+    assert tn.load(file, into=Holder(make(1)), rng=5).held.random() == make(1).random()
+
+
+def test_rng_seeds_rebuilt_dropouts():
+    loaded = tn.load(saved(tn.Dropout(rng=0)), rng=5)
+    assert loaded.rng.random() == np.random.default_rng(5).random()
+
+
+def loop():
+    items = []
+    items.append(items)
+    return items
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        (np.ma.masked_array([1, 2], [0, 1]), "held is a MaskedArray"),
+        ({"a": [np.zeros(1, "i4,f4")]}, r"held\.a\.0 is an array of"),
+        (datetime.date(2020, 1, 1), "held is a date"),
+        (iter([1]), "held is a list_iterator"),
+        ({1: np.ones(1), "1": np.ones(1)}, r"both be named held\.1"),
+        ({"a\0b": np.ones(1)}, "held.*cannot name an array"),
+        (loop(), r"held\.0 points back"),
+    ],
+)
+def test_what_cannot_be_kept_is_refused_by_name(tmp_path, value, cause):
+    (tmp_path / "m").write_bytes(b"old")
+    with pytest.raises(ValueError, match=cause):
+        tn.save(Holder(value), tmp_path / "m")
+    assert (tmp_path / "m").read_bytes() == b"old"
+
+
+@pytest.mark.parametrize("value", [print, tn.MSE(), tn.Tanh(), tn.Parameter([1.0]), Mode.SUM])
+def test_code_on_a_built_in_is_refused_by_name(value):
+    model = network()
+    model[1].extra = value
+    with pytest.raises(ValueError, match=r"1\.extra"):
+        saved(model)
+
+
+def test_impossible_values_are_neither_saved_nor_loaded(tmp_path):
+    path, model = tmp_path / "m.npz", tn.Sequential(tn.BatchNorm(2), tn.Dropout())
+    tn.save(model, path)
+    rewrite(path, path, lambda h, a: a.update({"0.running_var": np.array([1.0, -1.0])}))
+    for into in (None, model):
+        with pytest.raises(ValueError, match=r"0\.running_var holds a negative variance"):
+            tn.load(path, into=into)
+    model[1].p = 1.5
+    with pytest.raises(ValueError, match=r"Dropout at 1.*p must be"):
+        saved(model)
+    model[1].p, model[0].running_mean[0] = 0.5, np.nan
+    with pytest.raises(ValueError, match=r"0\.running_mean holds NaN"):
+        saved(model)
+
+
+@pytest.mark.parametrize(
+    ("model", "into"),
+    [
+        (tn.Dense(2, 2), tn.Dense(2, 2, bias=False)),
+        (tn.Dense(2, 2, bias=False), tn.Dense(2, 2)),
+        (tn.Standardize([0], [1]), tn.Standardize([0, 0], [1, 1])),
+        (tn.Sequential(tn.Tanh()), tn.Sequential(tn.Tanh(), tn.Tanh())),
+        (Holder(), Holder(tn.Parameter([1.0]))),
+        (Holder(tn.Parameter([1.0])), Holder()),
+    ],
+)
+def test_a_model_of_another_shape_is_refused_and_unchanged(model, into):
+    before = state(into)
+    with pytest.raises(ValueError, match="cannot load"):
+        tn.load(saved(model), into=into)
+    assert state(into) == before
+
+
+def test_load_writes_into_the_existing_arrays():
+    model, into = tn.BatchNorm(2), tn.BatchNorm(2)
+    train(model, y=X, loss=tn.MSE())
+    weight, mean = into.weight.value, into.running_mean
+    tn.load(saved(model), into=into)
+    assert into.weight.value is weight and into.running_mean is mean
+    np.testing.assert_array_equal([weight, mean], [model.weight.value, model.running_mean])
+
+
+# Names and metadata
+
+
+def test_names_and_metadata_travel_and_replace_those_of_into():
+    model, other = tn.mlp([2, 3, 2]), tn.mlp([2, 3, 2])
+    model.input_names, model.output_names = "ab", "uv"
+    model.metadata = {"labels": ["é", None], "n": np.int64(3), "deep": {"x": [0.1, True]}}
+    model[0].metadata["unit"] = "kg"
+    blank = saved(other)
+    for loaded in (tn.load(saved(model)), tn.load(saved(model), into=other)):
+        assert (loaded.input_names, loaded.output_names) == (("a", "b"), ("u", "v"))
+        assert (loaded.metadata, loaded[0].metadata) == (model.metadata, {"unit": "kg"})
+    tn.load(blank, into=other)
+    assert (other.input_names, other.output_names, other.metadata) == (None, None, {})
+
+
+@pytest.mark.parametrize("value", [(1, 2), {1: 2}, [float("nan")], np.ones(2), {3}, print])
+def test_metadata_that_would_not_come_back_equal_is_refused(value):
+    model = network()
+    model.metadata["odd"] = value
+    with pytest.raises(ValueError, match=r"metadata\['odd'\]"):
+        saved(model)
+
+
+# Resuming
+
+OPTIMIZERS = {
+    tn.SGD: {"lr": 0.1, "momentum": 0.9, "nesterov": True, "weight_decay": 0.01},
+    tn.Adam: {"lr": 0.02, "betas": (0.8, 0.9), "eps": 1e-6},
+    tn.LBFGS: {"memory": 4, "weight_decay": 1e-4},
+    tn.LevenbergMarquardt: {"weight_decay": [1e-3, 0, 1e-3]},
+}
+
+
+def test_every_built_in_optimizer_is_resumed_below():
+    assert {cls for cls in BUILT_INS if issubclass(cls, tn.Optimizer)} == set(OPTIMIZERS)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("cls", OPTIMIZERS)
+def test_a_resumed_run_equals_the_unbroken_one(cls, dtype):
+    x, y = tn.datasets.moons(rng=0)
+
+    def start(seed, **settings):
+        rng = np.random.default_rng(seed)
+        middle = [tn.Dropout(0.2, rng=rng), tn.BatchNorm(5), tn.Dropout(0.1, rng=rng)]
+        layers = [tn.Dense(2, 5, rng=rng), tn.Tanh(), *middle, tn.Dense(5, 1, rng=rng)]
+        if cls not in (tn.SGD, tn.Adam):
+            del layers[2:5]
+        model = tn.Sequential(*layers).astype(dtype)
+        return model, cls(model.parameters()[1:], **settings)  # the first is frozen
+
+    def run(model, optimizer, epochs):
+        def schedule(_):
+            optimizer.lr *= 0.9
+
+        return train(
+            model, x, y, loss=tn.MSE(), optimizer=optimizer, epochs=epochs, on_epoch=schedule
+        )
+
+    unbroken, first, second = start(0, **OPTIMIZERS[cls]), start(0, **OPTIMIZERS[cls]), start(1)
+    expected = run(*unbroken, 12).loss
+    run(*first, 6)
+    file = saved(first[0], optimizer=first[1])
+    tn.load(file, into=second[0], optimizer=second[1])
+    assert run(*second, 6).loss == expected[6:] and len(expected) == 12
+    np.testing.assert_array_equal(weights(second[0]), weights(unbroken[0]), strict=True)
+    np.testing.assert_array_equal(second[0](x), unbroken[0](x))
+    np.testing.assert_array_equal(tn.load(file)(x), first[0](x))
+
+
+def entry(header, name, value):
+    header["optimizer"]["attributes"][name] = value
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda h, a: h.pop("optimizer"), "no optimizer"),
+        (lambda h, a: h["optimizer"].update({"class": "SGD"}), "is SGD, not Adam"),
+        (lambda h, a: h["optimizer"]["parameters"].reverse(), "same parameters"),
+        (lambda h, a: entry(h, "lr", -1), "lr must be"),
+        (lambda h, a: entry(h, "steps", -1), "steps is -1"),
+        (lambda h, a: entry(h, "sums", []), "sums is not a list of 4"),
+        (lambda h, a: a["__optimizer__.squares.3"].fill(-1), "negative variance"),
+        (lambda h, a: a["__optimizer__.sums.3"].fill(np.nan), "NaN"),
+        (lambda h, a: a.update(more=np.ones(1)), "more is extra"),
+    ],
+)
+def test_a_failed_resume_changes_neither_model_nor_optimizer(tmp_path, change, cause):
+    path, model, into = tmp_path / "m.npz", network(dtype=np.float32), network(1)
+    train(model, optimizer=(trained := tn.Adam(model.parameters(), 0.1)))
+    tn.save(model, path, optimizer=trained)
+    rewrite(path, path, change)
+    optimizer = tn.Adam(into.parameters())
+    before = state(into, optimizer)
+    with pytest.raises(ValueError, match=cause):
+        tn.load(path, into=into, optimizer=optimizer)
+    assert state(into, optimizer) == before
+
+
+def test_an_optimizer_that_cannot_be_resumed_is_refused():
+    model = network()
+    with pytest.raises(ValueError, match="not this model's"):
+        saved(model, optimizer=tn.Adam(network().parameters()))
+    with pytest.raises(ValueError, match=r"your own.*Mine"):
+        saved(model, optimizer=type("Mine", (tn.Adam,), {})(model.parameters()))
+    with pytest.raises(ValueError, match="needs into="):
+        tn.load(saved(model), optimizer=tn.Adam(model.parameters()))
+
+
+@posix
+def test_the_checkpoint_recipe_survives_a_kill(tmp_path):
+    page = (DATA.parent.parent / "docs" / "recipes.md").read_text("utf-8")
+    setup, *blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    recipe = setup + next(block for block in blocks if "def train(" in block)
+    # This child stalls at the worst moment: its third draft is written, but not yet in place.
+    stall = """
+import os, time
+synced = []
+def stall(_):
+    synced.append(1)
+    if len(synced) == 3:
+        print(flush=True)
+        time.sleep(60)
+os.fsync = stall
+"""
+    command = [sys.executable, "-c", f"{stall}{recipe}train('killed.npz')"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as child:
+        child.stdout.readline()
+        child.kill()
+    assert child.returncode == -9 and tn.load(tmp_path / "killed.npz").metadata == {"epochs": 100}
+    again = f"{recipe}train('killed.npz'); train('unbroken.npz')"
+    subprocess.run([sys.executable, "-c", again], cwd=tmp_path, check=True)
+    killed, unbroken = (tn.load(tmp_path / name) for name in ("killed.npz", "unbroken.npz"))
+    np.testing.assert_array_equal(weights(killed), weights(unbroken))
+    assert killed.metadata == {"epochs": 300}
+
+
+# Declarations
+
+
+class Gate(tn.Layer):
+    def __init__(self, features, *, slope=1.0, bias=True, dtype=np.float64):
+        self.gain, self.slope = tn.Parameter(np.ones(features, dtype)), slope
+        self.bias = tn.Parameter(np.zeros(features, dtype)) if bias else None
+
+
+def test_a_declaration_is_all_that_a_new_built_in_needs():
+    declared = BuiltIn(settings=("slope",), sized_by="gain")
+    cls = type("Gate", (Gate,), {"built_in": declared})
+    try:
+        model = tn.Sequential(cls(3, slope=0.5, bias=False), cls(3)).astype(np.float32)
+        model[0].gain.value *= 2
+        loaded = tn.load(saved(model))
+    finally:
+        del BUILT_INS[cls]
+    assert (type(loaded[0]), loaded[0].slope, loaded[0].bias) == (cls, 0.5, None)
+    np.testing.assert_array_equal(weights(loaded), weights(model), strict=True)
+
+
+def test_load_builds_each_layer_once(monkeypatch):
+    built, file, original = [], saved(tn.Sequential(tn.BatchNorm(2))), tn.BatchNorm.__init__
+
+    @functools.wraps(original)
+    def counted(*arguments, **keywords):
+        built.append(original(*arguments, **keywords))
+
+    monkeypatch.setattr(tn.BatchNorm, "__init__", counted)
+    tn.load(file)
+    assert len(built) == 1
+
+
+# Paths and open files
+
+
+@posix
+def test_open_files_and_pipes_are_read_and_left_open(tmp_path):
+    model = network()
+    with (tmp_path / "m").open("w+b") as file:
+        tn.save(model, file)
+        assert (tn.load(file)(X) == model(X)).all() and not file.closed
+    with (tmp_path / "m").open() as text, pytest.raises(TypeError, match="binary"):
+        tn.load(text)
+    reading, writing = os.pipe()
+    with open(writing, "wb") as pipe:
+        tn.save(model, pipe)
+    with open(reading, "rb") as pipe:
+        assert (tn.load(pipe)(X) == model(X)).all()
+
+
+@posix
+def test_links_and_permissions_stay(tmp_path):
+    link, real = tmp_path / "link", tmp_path / "real"
+    link.symlink_to(real)
+    tn.save(network(), link)
+    real.chmod(0o600)
+    tn.save(network(1), link)
+    assert link.is_symlink() and stat.S_IMODE(real.stat().st_mode) == 0o600
+    np.testing.assert_array_equal(weights(tn.load(real)), weights(network(1)))
+
+
+@posix
+def test_only_a_plain_writable_file_is_replaced(tmp_path, monkeypatch):
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "loop").symlink_to("loop")
+    (tmp_path / "kept").write_bytes(b"old")
+    monkeypatch.setattr(os, "access", lambda path, _: path.name != "kept")  # root may write any
+    causes = {"pipe": "pipe or", "": "a folder", "loop": "a loop", "no/m": "exist", "kept": "read-"}
+    for name, cause in causes.items():
+        with pytest.raises(OSError, match=cause):
+            tn.save(network(), tmp_path / name)
+    assert sorted(os.listdir(tmp_path)) == ["kept", "loop", "pipe"]
+    assert (tmp_path / "pipe").is_fifo() and (tmp_path / "kept").read_bytes() == b"old"
+
+
+# Fuzzing
+
+frozen_files = st.sampled_from([VERSION_1, VERSION_2])
+leaves = (
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=4)
+)
+nested = st.recursive(
+    leaves,
+    lambda inner: (
+        st.lists(inner) | st.tuples(inner) | st.dictionaries(leaves | st.tuples(leaves), inner)
+    ),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=100)
+@given(nested, nested)
+def test_any_nesting_of_plain_values_comes_back(value, before):
+    assert repr(tn.load(saved(Holder(value)), into=Holder(before)).held) == repr(value)
+
+
 @settings(max_examples=200)
-@given(st.data())
-def test_damaged_bytes_are_refused_or_harmless(tmp_path, data):
-    content = bytearray(VERSION_1.read_bytes())
-    start = data.draw(st.integers(0, len(content)))
+@given(frozen_files, st.data())
+def test_damaged_bytes_are_refused_or_harmless(source, data):
+    content = bytearray(source.read_bytes())
+    start = data.draw(st.integers(0, len(content)) | st.integers(-1500, -1))  # the index is last
     content[start : start + data.draw(st.integers(0, 9))] = data.draw(st.binary(max_size=9))
-    (tmp_path / "m").write_bytes(content)
     try:
-        model = tn.load(tmp_path / "m")
+        model = tn.load(io.BytesIO(content))
     except ValueError as error:
-        assert str(tmp_path / "m") in str(error)
+        assert str(error).startswith("cannot load") and str(error).isascii()
     else:
-        np.testing.assert_array_equal(model(ROWS), tn.load(VERSION_1)(ROWS))
+        np.testing.assert_array_equal(model(ROWS), tn.load(source)(ROWS))
 
 
-@settings(max_examples=200)
-@given(st.data())
-def test_a_damaged_header_is_refused_or_gives_a_working_model(tmp_path, data):
-    def change(node, _):
-        key = data.draw(st.sampled_from(sorted(node)))
-        if isinstance(node[key], dict) and node[key] and data.draw(st.integers(0, 5)):
-            return change(node[key], _)
-        node[key] = data.draw(st.sampled_from([None, -1, 1e999, "Tanh", [], {}, [[1]], True]))
+def places(node):
+    """Each (container, key) in a JSON value."""
+    for key in node if isinstance(node, dict) else range(len(node)):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from places(node[key])
 
-    rewrite(VERSION_1, tmp_path / "m.npz", change)
+
+@settings(max_examples=400)
+@given(frozen_files, st.booleans(), st.data())
+def test_a_damaged_header_or_array_changes_nothing_or_gives_a_working_model(source, fill, data):
+    def change(header, arrays):
+        everywhere = list(places(header))
+        node, key = data.draw(st.sampled_from(everywhere))
+        name = data.draw(st.sampled_from(sorted(arrays)))
+        match data.draw(st.integers(0, 5)):
+            case 0:
+                del node[key]
+            case 1:  # something that is valid elsewhere
+                other, other_key = data.draw(st.sampled_from(everywhere))
+                node[key] = json.loads(json.dumps(other[other_key]))
+            case 2:
+                array = arrays[name]
+                odd = [array[:1], array[None], array.astype(str), np.zeros(array.shape, int)]
+                arrays[name] = data.draw(st.sampled_from(odd))
+            case _:
+                node[key] = data.draw(
+                    st.sampled_from([None, -1, 1e999, "Tanh", [], {}, [[1]], True])
+                )
+
+    rewrite(source, file := io.BytesIO(), change)
+    into = tn.load(source) if fill else None
+    optimizer = tn.Adam(into.parameters()[1:]) if fill and source is VERSION_2 else None
+    before = state(into, optimizer)
     try:
-        model = tn.load(tmp_path / "m.npz")
+        model = tn.load(file, into=into, optimizer=optimizer)
     except ValueError as error:
-        assert "m.npz" in str(error)
+        assert str(error).startswith("cannot load") and state(into, optimizer) == before
     else:
-        assert np.isfinite(model([30, 160, 1.7e9])).all()
-
-
-def test_every_kind_of_state_in_a_users_layer_comes_back(tmp_path):
-    saved, fresh = Gain(), Gain()
-    saved.order, fresh.order = (np.broadcast_to(order, 2) for order in ([1, 0], [0, 1]))
-    saved.mean, fresh.mean = np.ones(2), None
-    saved.counts, fresh.counts = {"rows": 7}, {"rows": 0}
-    tn.save(saved, tmp_path / "m")
-    tn.load(tmp_path / "m", into=fresh)
-    assert (list(fresh.order), list(fresh.mean), fresh.counts) == ([1, 0], [1, 1], {"rows": 7})
+        x = np.array([[30, 160, 1.7e9], [52, 181, 1.7e9]])[:, : len(model[0].mean)]
+        y, cache = model.forward(x)
+        model.backward(y, cache)
+        if optimizer:
+            optimizer.step()
+        assert np.isfinite(model(x)).all()

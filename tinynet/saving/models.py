@@ -79,6 +79,7 @@ class ModelReader:
             saved = self.records[position]["class"] if position in self.records else "nothing"
             if position not in layers or saved != type(layers[position]).__name__:
                 raise MismatchError(saved, position, layers.get(position))
+        self._check_shared(layers)
         parameters = model.named_parameters()
         self.decoder.by_position = layers | parameters
         if self.dtype is not None and self.dtype != InputSpec.of(model).dtype:
@@ -92,9 +93,12 @@ class ModelReader:
         for position, layer in reversed(layers.items()):  # so an outer layer's names prevail
             self._plan_notes(layer, position)
 
+    def _saved(self, position: str) -> Any:
+        return self.records[position]["settings" if self.version == 1 else "attributes"]
+
     def _make(self, cls: Any, position: str) -> Layer:
         if position not in self._made:
-            saved = self.records[position]["settings" if self.version == 1 else "attributes"]
+            saved = self._saved(position)
             settings = {
                 name: self.decoder.decode(saved[name], None, join(position, name))
                 for name in cls.built_in.settings
@@ -106,6 +110,23 @@ class ModelReader:
                 where = position or "the top"
                 raise ValueError(f"its {cls.__name__} at {where} is not valid: {error}") from None
         return self._made[position]
+
+    def _check_shared(self, layers: dict[str, Layer]) -> None:
+        """A layer that stands at two positions can take only one set of numbers."""
+
+        def numbers(position: str) -> list[Any]:
+            held = self._saved(position).values()
+            arrays = [array.tobytes() for array in self.arrays[position].values()]
+            return [value for value in held if isinstance(value, int | float)] + arrays
+
+        firsts: dict[int, str] = {}
+        for position, layer in layers.items():
+            first = firsts.setdefault(id(layer), position)
+            if first != position and repr(numbers(first)) != repr(numbers(position)):
+                raise ValueError(
+                    f"it has different layers at {first} and {position}, but the model has one "
+                    "layer at both"
+                )
 
     def _plan_parameter(self, parameter: Parameter, position: str) -> None:
         array = self.decoder.read(position)
