@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -64,3 +66,11 @@ def models_and_inputs(draw, row_wise=False):
     shape = draw(st.integers(1, 5)), draw(st.integers(1, 4))
     x = draw(arrays(np.float64, shape, elements=st.floats(-10, 10, width=32)))
     return draw(stacks(shape[1], row_wise=row_wise))[0], x
+
+
+def peak_megabytes(call):
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tinynet as tn
-from tests.helpers import X, Y, network, train, weights
+from tests.helpers import X, Y, network, peak_megabytes, train, weights
 from tests.specimens import Gain, normal
 
 x = normal(100, 3)
@@ -102,9 +102,9 @@ def test_a_users_own_inf_and_a_callbacks_own_nan_are_not_divergence():
 
 
 def test_a_callback_that_meets_the_blow_up_first_still_ends_in_divergence():
-    model = relus(np.float32)
-    with pytest.raises(FloatingPointError):
-        train(model, x, y, loss=MSE, lr=3e38, on_epoch=lambda _: model(x))
+    model = tn.mlp([3, 8, 8, 1], activation=None, rng=0, dtype=np.float32)
+    with pytest.raises(FloatingPointError), np.errstate(all="ignore"):
+        train(model, x, y, loss=MSE, lr=1e25, on_epoch=lambda _: model(x))
     assert np.isfinite(model(x)).all()
 
 
@@ -150,3 +150,32 @@ def test_ctrl_c_at_any_moment_leaves_a_usable_model(many):
         assert tn.BCE()(model(X), Y) < 1 and len(train(model, epochs=1).loss) == 1
         assert np.geterr()["over"] == "warn"
     assert moved > 10
+
+
+@pytest.mark.parametrize(("lr", "batch_size", "epochs"), [(1.2, None, 8), (3, 10, 1)])
+def test_a_finite_blow_up_warns_with_the_loss_that_it_started_from(lr, batch_size, epochs):
+    model, ones = tn.Dense(1, 1, init="zeros"), np.ones(100)
+    with pytest.warns(RuntimeWarning, match=r"the loss grew from 4 to \S+: lower the learning"):
+        train(model, 0 * ones, 2 * ones, loss=MSE, lr=lr, batch_size=batch_size, epochs=epochs)
+
+
+def test_a_long_run_keeps_only_a_few_checkpoints():
+    model = tn.Dense(300, 300, rng=0)
+    options = {"loss": MSE, "lr": 1e-3, "epochs": 300, "on_epoch": lambda _: None}
+    peak = peak_megabytes(lambda: train(model, normal(2, 300), normal(2, 300), **options))
+    assert peak < 15 * model.weight.value.nbytes / 1e6
+
+
+def test_an_optimizer_with_no_learning_rate_is_put_back_too():
+    class Plain:
+        def __init__(self, parameters):
+            self.parameters = parameters
+
+        def step(self):
+            for parameter in self.parameters:
+                parameter.value -= 50 * parameter.grad
+
+    model = relus()
+    with pytest.raises(FloatingPointError):
+        train(model, x, y, loss=MSE, optimizer=Plain(model.parameters()), epochs=999)
+    assert (weights(model) == weights(relus())).all()

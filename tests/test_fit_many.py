@@ -6,6 +6,8 @@ import pytest
 import tinynet as tn
 from tests.helpers import X, Y, network, train, weights
 from tests.specimens import Gain, normal
+from tinynet.backprop.step import step
+from tinynet.training import stacks
 
 
 class Normalised(tn.Optimizer):
@@ -89,3 +91,27 @@ def test_a_model_that_blows_up_in_the_last_step_is_reported_too():
     models = [tn.Dense(2, 1, rng=seed) for seed in range(3)]
     with pytest.warns(RuntimeWarning, match="3 of the models diverged"):
         tn.fit_many(models, 1000 * X, Y, loss=tn.MSE(), optimizer=tn.SGD, epochs=1)
+
+
+def test_models_share_each_step_and_remember_their_columns(monkeypatch):
+    steps, models = [], [network(seed) for seed in range(30)]
+    monkeypatch.setattr(stacks, "step", lambda *given: steps.append(1) or step(*given))
+    table = {"a": X[:, 0], "b": X[:, 1]}
+    tn.fit_many(models, table, Y, loss=tn.BCE(), optimizer=tn.SGD, epochs=7)
+    assert len(steps) == 7 and {model.input_names for model in models} == {("a", "b")}
+
+
+def test_no_models_and_what_is_not_a_model():
+    options = {"loss": tn.BCE(), "optimizer": tn.SGD, "epochs": 1}
+    assert tn.fit_many([], X, Y, **options) == []
+    with pytest.raises(TypeError, match=r"models\[1\] is the class Tanh"):
+        tn.fit_many([network(), tn.Tanh], X, Y, **options)
+
+
+def test_divergence_in_the_very_last_step_ends_the_history_in_nan():
+    models = [tn.mlp([2, 2, 1], activation=None, rng=0, dtype=np.float32)]
+    with pytest.warns(RuntimeWarning, match="1 of the models diverged"):
+        (history,) = tn.fit_many(
+            models, X, Y, loss=tn.MSE(), optimizer=lambda p: tn.SGD(p, 1e30), epochs=1
+        )
+    assert np.isnan(history.loss).tolist() == [True]

@@ -159,3 +159,16 @@ def test_importing_allocates_nothing_and_changes_no_setting():
         "print(tracemalloc.get_traced_memory()[1])"
     )
     assert int(subprocess.check_output([sys.executable, "-c", code])) < 8e6
+
+
+def test_fit_skips_the_gradient_of_the_data_and_nothing_else():
+    returned = []
+
+    def note(frame, event, value):
+        if event == "return" and frame.f_code is tn.Dense.backward.__code__:
+            returned.append(value is not None)
+
+    sys.setprofile(note)
+    train(tn.Sequential(network()), epochs=1)
+    sys.setprofile(None)
+    assert returned == [True, False]

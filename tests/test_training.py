@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import tinynet as tn
-from tests.helpers import X, Y, hand_step, network, train, weights
-from tests.specimens import FormulaLoss, Gain, normal
+from tests.helpers import X, Y, hand_step, network, peak_megabytes, train, weights
+from tests.specimens import FormulaLoss, Gain, Residual, normal
 from tinynet.training.progress import Progress
 
 
@@ -294,14 +294,6 @@ def test_a_stream_gets_fits_checks():
         fit_stream(model, [(X, Y), (np.ones((4, 3)), Y)], epochs=1, steps_per_epoch=2)
 
 
-def peak_megabytes(call):
-    tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
-
-
 def test_memory_follows_the_batch():
     x, labels, wide = normal(2048, 10), np.arange(2048), tn.mlp([10, 5000], output=tn.Softmax)
     options = {"loss": tn.CrossEntropy(), "epochs": 1, "batch_size": 32, "validation": (x, labels)}
@@ -311,3 +303,28 @@ def test_memory_follows_the_batch():
     x = normal(8000, 2)
     options = {"loss": own, "epochs": 1, "lr": 0.01, "sample_weight": np.abs(x[:, 1])}
     assert peak_megabytes(lambda: train(tn.mlp([2, 8, 1]), x, x[:, 0], **options)) < 10
+
+
+def test_a_model_that_cannot_predict_is_refused_before_validation_would_find_out():
+    model = tn.Sequential(Residual(tn.Dropout()), network())
+    with pytest.raises(ValueError, match="holds a Dropout"):
+        train(model, validation=(X, Y))
+    np.testing.assert_array_equal(weights(model), weights(network()))
+
+
+def test_no_epochs_is_no_training():
+    model = network()
+    history = train(model, epochs=0, validation=(X, Y), patience=1)
+    assert history.loss == [] and (weights(model) == weights(network())).all()
+
+
+def test_a_built_in_loss_scores_weighted_rows_in_one_call():
+    calls, x = [], normal(3000, 2)
+
+    class Counted(tn.MSE):
+        def terms(self, p, t):
+            calls.append(len(p))
+            return super().terms(p, t)
+
+    train(network(), x, x[:, 0], loss=Counted(), sample_weight=np.abs(x[:, 1]), epochs=1)
+    assert set(calls) == {3000}
