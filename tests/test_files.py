@@ -211,7 +211,7 @@ Pair = collections.namedtuple("Pair", "low high")
 VALUES = [
     *(None, float("inf"), 2**80, 1 + 2j, b"\0b", "é\0", np.float32(0.1), np.uint8(3), np.True_),
     *((1, (2.0, None), [()]), {1: "a", "1": None, (2, 3): {None: [1]}}, {"same": 1}, {3}),
-    *(slice(1, None), range(3), np.dtype("f4"), Path("a/b"), collections.deque([np.ones(1)], 4)),
+    *(np.s_[..., 1:], range(3), np.dtype("f4"), Path("a/b"), collections.deque([np.ones(1)], 4)),
     *(collections.Counter("aab"), collections.OrderedDict(b=1), types.SimpleNamespace(a=[1])),
     *(np.array(["ä", "bc"]), np.array([1j]), np.array(["2020-01-01"], "M8[D]"), np.array(2.5)),
     *(np.empty((0, 3)), np.array([np.nan]), np.eye(3)[::2].T, np.array([[1, "a", None]], object)),
@@ -310,10 +310,10 @@ def loop():
 @pytest.mark.parametrize(
     ("value", "cause"),
     [
-        (np.ma.masked_array([1, 2], [0, 1]), "held is a MaskedArray"),
+        (np.ma.masked_array([1, 2], [0, 1]), "held is of type MaskedArray"),
         ({"a": [np.zeros(1, "i4,f4")]}, r"held\.a\.0 is an array of"),
-        (datetime.date(2020, 1, 1), "held is a date"),
-        (iter([1]), "held is a list_iterator"),
+        (datetime.date(2020, 1, 1), "held is of type date"),
+        (iter([1]), "held is of type list_iterator"),
         ({1: np.ones(1), "1": np.ones(1)}, r"both be named held\.1"),
         ({"a\0b": np.ones(1)}, "held.*cannot name an array"),
         (loop(), r"held\.0 points back"),
@@ -445,6 +445,20 @@ def test_a_resumed_run_equals_the_unbroken_one(cls, dtype):
     np.testing.assert_array_equal(weights(second[0]), weights(unbroken[0]), strict=True)
     np.testing.assert_array_equal(second[0](x), unbroken[0](x))
     np.testing.assert_array_equal(tn.load(file)(x), first[0](x))
+
+
+def test_a_generator_on_the_model_resumes_mini_batches():
+    def start():
+        model = network()
+        model.shuffle = np.random.default_rng(0)
+        return model, {"optimizer": tn.Adam(model.parameters()), "rng": model.shuffle}
+
+    (first, options), (second, others) = start(), start()
+    train(first, batch_size=2, **options)
+    tn.load(
+        saved(first, optimizer=options["optimizer"]), into=second, optimizer=others["optimizer"]
+    )
+    assert train(second, batch_size=2, **others) == train(first, batch_size=2, **options)
 
 
 def entry(header, name, value):

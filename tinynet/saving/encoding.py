@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from enum import Enum
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from types import EllipsisType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,7 @@ PARTS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
     "slice": (lambda span: [span.start, span.stop, span.step], slice),
     "range": (lambda span: [span.start, span.stop, span.step], range),
     "complex": (lambda number: [number.real, number.imag], complex),
+    "ellipsis": (lambda _: [], lambda: ...),
     "bytes": (lambda data: [data.hex()], bytes.fromhex),
     "Path": (lambda path: [str(path)], Path),
     "dtype": (lambda dtype: [dtype.str], np.dtype),
@@ -38,7 +39,7 @@ PARTS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
         lambda shape, *items: np.fromiter(items, object).reshape(shape),
     ),
 }
-_IN_PARTS = (tuple, set, frozenset, deque, slice, range, complex, bytes)
+_IN_PARTS = (tuple, set, frozenset, deque, slice, range, complex, EllipsisType, bytes)
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 _PROGRAM = (ModuleType, logging.Logger, io.IOBase, *_LOCKS)
 
@@ -100,7 +101,7 @@ class Encoder:
         if _is_plain_object(value):
             held = self.encode_attributes(object_attributes(value), path)
             return {"class": cls.__name__, "attributes": held}
-        found = f"an array of {value.dtype}" if cls is np.ndarray else f"a {cls.__name__}"
+        found = f"an array of {value.dtype}" if cls is np.ndarray else f"of type {cls.__name__}"
         raise ValueError(
             f"{path} is {found}, which a model file cannot hold: keep it in plain arrays, numbers, "
             "text, lists or dicts, or outside the model"

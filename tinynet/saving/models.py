@@ -33,7 +33,8 @@ def describe_layer(layer: Layer, position: str, encoder: Encoder) -> dict[str, A
     for key in NAMES:
         if names := vars(layer).get(f"_{key}"):  # where they are kept, not where they are seen
             record[key] = list(names)
-    if metadata := plain_json(vars(layer).get("metadata"), join(position, "metadata")):
+    metadata = plain_json(vars(layer).get("metadata", {}), join(position, "metadata"))
+    if metadata != {}:
         record["metadata"] = metadata
     if layer._dtype is not None:
         record["dtype"] = layer._dtype.name

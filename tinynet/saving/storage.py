@@ -137,5 +137,5 @@ def _saying(failure: str) -> Iterator[None]:
     except Exception as error:
         is_ours = type(error) in (ValueError, MismatchError)
         cause = error if is_ours else f"it is damaged ({error!r:.200})"
-        message = f"{failure}: {cause}".encode("ascii", "backslashreplace").decode()
-        raise ValueError(message) from None
+        in_ascii = str(cause).encode("ascii", "backslashreplace").decode()  # it quotes the file
+        raise ValueError(f"{failure}: {in_ascii}") from None
