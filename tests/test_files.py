@@ -269,6 +269,15 @@ def test_what_was_apart_comes_back_apart_and_what_was_shared_shared():
     assert into.held[0] is one and into.held[4] is into.held[5] and into.parent is into
 
 
+def test_a_reference_to_a_parameters_array_does_not_overwrite_it():
+    model, into = Gain(2), Gain(2)
+    for layer in (model, into):
+        layer.start, layer.view = layer.gain.value, layer.gain.value[:1]
+    model.gain.value = [2, 3]  # which leaves both behind
+    tn.load(saved(model), into=into)
+    assert (list(into.gain.value), list(into.start)) == ([2, 3], [1, 1])
+
+
 @pytest.mark.parametrize("other", [tn.LeakyReLU(0.2), tn.Standardize([1], [2])])
 def test_one_layer_at_two_positions_takes_only_one_state(other):
     shared = tn.LeakyReLU(0.1) if type(other) is tn.LeakyReLU else tn.Standardize([0], [1])

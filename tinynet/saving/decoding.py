@@ -38,7 +38,7 @@ class Decoder:
         self.by_position: dict[str, Any] = {}  # the model's layers and parameters
         self.changes: list[Callable[[], object]] = []
         self._decoded: dict[str, Any] = {}
-        self._claimed: dict[int, Any] = {}  # what each of the model's objects is to be filled with
+        self._claimed: dict[int, Any] = {}
 
     def decode(self, saved: Any, present: Any, path: str) -> Any:
         """The value for `path`, where the model now has `present`, which is reused if it fits."""
@@ -61,11 +61,15 @@ class Decoder:
         self.unread.discard(name)
         return self.arrays[name]
 
+    def claim(self, present: Any, filling: Any) -> Any:
+        """The first filling meant for `present`. The model may share what the saved one did not."""
+        return self._claimed.setdefault(id(present), filling)
+
     def refill(self, present: Any, array: Array) -> Array:
         """`present`, to be filled with `array` so that references to it hold; or else a copy."""
-        fits = isinstance(present, np.ndarray) and present.flags.writeable
+        fits = type(present) is np.ndarray and present.flags.writeable
         if fits and (present.shape, present.dtype) == (array.shape, array.dtype):
-            first = self._claimed.setdefault(id(present), array)
+            first = self.claim(present, array)
             if first is array or first.tobytes() == array.tobytes():
                 self.changes.append(partial(np.copyto, present, array))
                 return present  # type: ignore[no-any-return]
@@ -120,8 +124,8 @@ class Decoder:
                 return self._decode_dict(entries, _supplied(present, kind, path), path)
             case {"class": kind, "attributes": dict(held)}:
                 thing = _supplied(present, kind, path)
-                if self._claimed.setdefault(id(thing), held) is not held:
-                    thing = copy.copy(thing)  # the model shares it, but the saved one did not
+                if self.claim(thing, held) is not held:
+                    thing = copy.copy(thing)
                 self._decoded[path] = thing  # now, as its attributes may point back at it
                 self.assign(thing, self.decode_attributes(held, thing, path))
                 self.drop_others(thing, object_attributes(thing), held, path)
@@ -144,7 +148,7 @@ class Decoder:
         new = make_generator(kind, state, path)
         if self.rng is not None and present is not None:
             return present
-        if same_algorithm(present, new) and self._claimed.setdefault(id(present), new) is new:
+        if same_algorithm(present, new) and self.claim(present, new) is new:
             self.changes.append(partial(set_state, present, state))  # `fit` may share it
             return present
         return new

@@ -86,13 +86,15 @@ class ModelReader:
         if self.dtype is not None and self.dtype != InputSpec.of(model).dtype:
             self.decoder.changes.append(partial(model.astype, self.dtype))
         for position, parameter in parameters.items():
-            self._plan_parameter(parameter, position)
+            self._check_parameter(parameter, position)
         for position, layer in layers.items():
             self._plan_attributes(layer, position)
         if self.version == 1:
             version1.check_none_missing(found, self.decoder)
         for position, layer in reversed(layers.items()):  # so an outer layer's names prevail
             self._plan_notes(layer, position)
+        for position, parameter in parameters.items():  # last, as an attribute may be a view of one
+            self.decoder.changes.append(partial(_write, parameter, self.decoder.read(position)))
 
     def _saved(self, position: str) -> Any:
         return self.records[position]["settings" if self.version == 1 else "attributes"]
@@ -129,13 +131,13 @@ class ModelReader:
                     "layer at both"
                 )
 
-    def _plan_parameter(self, parameter: Parameter, position: str) -> None:
+    def _check_parameter(self, parameter: Parameter, position: str) -> None:
         array = self.decoder.read(position)
         check_shape(array, parameter.value.shape, position)
         check_floats(array, position)
         if self.dtype is None or array.dtype != self.dtype:
             raise ValueError(f"its weights are not all {self.dtype}, as its header says")
-        self.decoder.changes.append(partial(_write_value, parameter, array))
+        self.decoder.claim(parameter.value, array)
 
     def _plan_attributes(self, layer: Layer, position: str) -> None:
         record, arrays, own = self.records[position], self.arrays[position], _held_by(layer)
@@ -201,7 +203,7 @@ def _held_by(layer: Layer) -> dict[str, Any]:
     return held
 
 
-def _write_value(parameter: Parameter, array: Array) -> None:
+def _write(parameter: Parameter, array: Array) -> None:
     if parameter.value.flags.writeable:
         parameter.value[...] = array
     else:
