@@ -1,4 +1,10 @@
+import contextlib
+import itertools
+import os
 import pickle
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -51,13 +57,14 @@ def powers(low, high):
     return st.floats(low, high).map(lambda power: 10**power)
 
 
-@given(st.sampled_from(SHAPES), powers(-8, 8), powers(-3, 3), st.sampled_from([0, 1, 1e6]), inputs)
+@given(st.sampled_from(SHAPES), powers(-8, 8), powers(-3, 4), st.sampled_from([0, 1, 1e6]), inputs)
 def test_generated_correct_layers_pass(shape, gain, speed, offset, x):
     f, slope = shape
     layer = s.pointwise(
         lambda x: gain * (f(speed * x) + offset), lambda x: gain * speed * slope(speed * x)
     )
-    assert_gradients(layer, x)
+    report = tn.gradcheck(layer, x)
+    assert not report.failures and (report.ok or offset == 1e6), report  # which can drown a slope
 
 
 @given(st.sampled_from(SHAPES), powers(-8, 8), powers(-6, 0), st.sampled_from([..., 0]), inputs)
@@ -175,7 +182,7 @@ def test_everything_is_left_exactly_as_it_was():
 def test_one_wrong_entry_among_a_quarter_of_a_million_is_found():
     layer = s.Affine(500, 500, w=lambda _, g, x: s.nudged(x.T @ g, (400, 31), 1.000001))
     (failure,) = tn.gradcheck(layer, normal(8, 500)).failures
-    assert (failure.wrt, failure.index, failure.cause) == ("w", (400, 31), "unknown")
+    assert (failure.wrt, failure.index, failure.cause) == ("w", (400, 31), "approximate")
 
 
 def test_the_testing_helpers_raise_with_the_report():
@@ -186,3 +193,109 @@ def test_the_testing_helpers_raise_with_the_report():
     with pytest.raises(AssertionError, match="no example could be verified"):
         check_layer(lambda: s.pointwise(lambda x: x * np.nan, np.ones_like), max_examples=3)
     check_layer(lambda: s.pointwise(np.log, lambda x: 1 / x))
+
+
+def test_check_layer_leaves_no_folder(tmp_path):
+    code = "import tinynet as tn; tn.testing.check_layer(tn.Tanh, max_examples=3)"
+    path = {"PYTHONPATH": str(Path(tn.__file__).parent.parent)}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=os.environ | path, check=True)
+    assert not list(tmp_path.iterdir())
+
+
+class Viewing(s.Affine):
+    """Works through views of its parameters' arrays."""
+
+    def __init__(self, dtype):
+        super().__init__()
+        self.astype(dtype)
+        self.columns, self.bias = self.w.value.T, self.b.value
+
+    def forward(self, x):
+        return (self.columns @ x.T).T + self.bias, x
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_layer_may_keep_views_of_its_parameters(dtype):
+    layer = Viewing(dtype)
+    assert_gradients(tn.Sequential(layer, tn.Tanh()), X)
+    layer.rules["b"] = lambda _, g, x: -g.sum(axis=0)
+    assert blamed(tn.gradcheck(layer, X)) == [("Viewing", "b", "sign")]
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_a_zero_gradient_does_not_hide_behind_float32(hidden):
+    class Rounding(s.Affine):
+        def forward(self, x):
+            y = super().forward(x)[0].astype(np.float32)
+            return y.astype(float) / 3 * 3.0000000001 if hidden else y, x
+
+    assert_gradients(Rounding(), X)
+    layer = Rounding(w=lambda _, g, x: np.zeros((4, 4)))
+    assert blamed(tn.gradcheck(layer, X))[0][:2] == ("Rounding", "w")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_normalising_identical_rows_passes(seed):
+    first, second = tn.Dense(2, 3, rng=seed), tn.Dense(3, 3, rng=seed)
+    model = tn.Sequential(first, tn.BatchNorm(3), tn.Tanh(), second, tn.BatchNorm(3))
+    assert_gradients(model, np.full((3 + seed, 2), 0.7), rng=seed)
+
+
+def test_an_update_of_a_plain_array_in_backward_mutates():
+    class Learning(tn.Layer):
+        w = 2.0
+
+        def forward(self, x):
+            return self.w * x, x
+
+        def backward(self, grad, x):
+            dx, self.w = self.w * grad, self.w - 0.1 * (grad * x).sum()
+            return dx
+
+    assert blamed(tn.gradcheck(Learning(), X)) == [("Learning", "input", "mutates")]
+
+
+def test_a_row_count_that_the_checker_chose_is_owned_up_to():
+    layer = s.Formula(lambda x: 2 * x, lambda g, x, y: 2 * g.reshape(5, 4))
+    (failure,) = tn.gradcheck(layer, X).failures
+    assert "the checker chose, with 50 rows in place of the given 5" in failure.point
+
+
+def test_the_users_layers_are_never_patched():
+    class Watching(s.Residual):
+        def forward(self, x):
+            assert "forward" not in vars(inner) and "forward" not in vars(model)
+            return super().forward(x)
+
+    inner = s.Gain()
+    model = tn.Sequential(Watching(inner))
+    assert len(tn.gradcheck(model, X).findings) == 3
+
+
+def test_an_interrupt_at_any_moment_leaves_everything_as_it_was():
+    model = tn.Sequential(s.Noisy(), s.Gain(1)).astype("f")
+    arrays, before = [p.value for p in model.parameters()], pickle.dumps(model)
+
+    def run(stop):
+        """Interrupt at this line of those run; return how many there were."""
+        lines = itertools.count()
+
+        def tracer(frame, event, _):
+            if event == "line" and next(lines) == stop:
+                raise KeyboardInterrupt
+            return tracer if "tinynet" in frame.f_globals.get("__name__", "") else None
+
+        previous = sys.gettrace()
+        sys.settrace(tracer)
+        try:
+            with contextlib.suppress(KeyboardInterrupt), np.errstate():
+                tn.gradcheck(model, [[1.0]])
+        finally:
+            sys.settrace(previous)
+        return next(lines)
+
+    total = run(-1)
+    for stop in [*np.geomspace(1, total, 30).astype(int), *range(total - 300, total, 40)]:
+        run(stop)
+        assert pickle.dumps(model) == before
+        assert all(p.value is array for p, array in zip(model.parameters(), arrays))

@@ -37,12 +37,9 @@ def same(a: Array, b: Array, tolerance: float = 1e-11) -> bool:
 
 
 def is_float32(array: Array) -> bool:
-    """Were these numbers rounded to float32? Short ones, such as 0.5 or 3, are no sign of it."""
-
-    def survives(dtype: type) -> bool:
-        return np.array_equal(array.astype(dtype), array, equal_nan=True)
-
-    return survives(np.float32) and not survives(np.float16)
+    """Were these numbers rounded to float32? Short ones, such as 0.25 or 1e6, are no sign of it."""
+    is_short = (array * 1024 % 1 == 0).all()
+    return not is_short and np.array_equal(array.astype(np.float32), array, equal_nan=True)
 
 
 def position(entry: int, shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -8,6 +8,7 @@ import numpy as np
 from tinynet.data import Array
 from tinynet.gradients.arrays import largest
 from tinynet.gradients.jacobians import Comparison
+from tinynet.gradients.verdicts import TOLERANCE
 
 
 def one_branch(comparison: Comparison) -> str | None:
@@ -21,22 +22,21 @@ def one_branch(comparison: Comparison) -> str | None:
 def _by_entry(comparison: Comparison) -> str | None:
     """Do the values of the wrong entries set them apart?"""
     rows = []
-    for s in comparison.samples:
-        known = s.wrong | (s.slack < 0.01 * (largest(s.true) or 1))
-        errors = np.where(
-            s.wrong, np.abs(s.claimed - s.true) / largest(np.append(s.true, s.claimed)), 0
-        )
-        slopes = np.abs(s.true) / abs(s.point.upstream[0]) * (np.abs(s.true) > s.slack)
-        rows.append(np.array([s.x, slopes, errors])[:, known])
+    for sample in comparison.samples:
+        true, point = sample.true, sample.point
+        bar = sample.error_bar + TOLERANCE * (largest(true) or largest(sample.claimed))
+        errors = np.abs(sample.claimed - true) / bar
+        known = (errors > 1) | (bar < 0.01 * (largest(true) or 1))
+        # As for a loss that is a mean, whatever the number of rows at this point.
+        factor = math.prod(sample.shape) / comparison.failing.values[sample.wrt].size
+        slopes = np.where(np.abs(true) > bar, factor * np.abs(true / point.upstream[0]), 0)
+        rows.append(np.array([sample.x, slopes, np.nan_to_num(errors)])[:, known])
     x, slopes, errors = np.hstack(rows)
     # Where a branch is flat, any mistake after it is multiplied by 0 and so looks right.
-    if not comparison.is_elementwise and not slopes[errors == 0].any():
+    if not comparison.is_elementwise and not slopes[errors <= 1].any():
         return None
     where = _ranges(comparison.wrt, x, errors)
     if not where and comparison.failing.is_cost:  # it branches on a residual that we cannot see
-        size = comparison.failing.values[comparison.wrt].size
-        sizes = [s.point.values[comparison.wrt].size for s in comparison.samples]
-        slopes *= np.repeat(sizes, [row.shape[1] for row in rows]) / size  # as for a mean
         return _ranges("the size of the true slope", slopes, errors)
     return where
 
@@ -48,23 +48,23 @@ def _by_output(comparison: Comparison) -> str | None:
     rows = []
     for sample in comparison.wrong_samples[:2]:
         pairs = sample.pairs
-        errors = np.where(pairs.wrong, np.abs(pairs.claimed - pairs.true), 0).max(axis=0)
+        errors = np.nan_to_num(np.abs(pairs.claimed - pairs.true) / pairs.slack).max(axis=0)
         known = (pairs.wrong | pairs.reaches).any(axis=0)
         rows.append(np.array([sample.point.output[pairs.outputs], errors])[:, known])
     return _ranges("the output", *np.hstack(rows))
 
 
 def _ranges(name: str, values: Array, errors: Array) -> str | None:
-    """Words for the ranges of `values` in which the errors lie, if they keep to a few."""
+    """Words for the ranges of `values` in which `errors`, in error bars, are over 1."""
     order = np.lexsort((np.arange(len(values)) % 2, values))  # so that ties cannot pose as a range
     values, errors = values[order], errors[order]
-    wrong = errors > 0
+    wrong = errors > 1
     edges = np.flatnonzero(wrong[1:] != wrong[:-1])
     if not 1 <= len(edges) <= 4 or len(np.unique(values[~wrong])) < 4:
         return None
     chance = 2 * math.comb(len(values), len(edges) - 1) / math.comb(len(values), int(wrong.sum()))
     # An error that fades away, as it does where a curve levels off, marks no branch.
-    if chance > 2e-3 or (errors[edges] + errors[edges + 1]).min() < 3e-4 * errors.max():
+    if chance > 2e-3 or (errors[edges] + errors[edges + 1]).min() < 1000:
         return None
     bounds = [None, *(_roundest(values[edge], values[edge + 1]) for edge in edges), None]
     ranges = []

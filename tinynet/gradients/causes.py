@@ -22,8 +22,8 @@ Formula = Callable[[Array], Array]
 
 def name_cause(comparison: Comparison) -> tuple[str, str]:
     """The cause, and a sentence on what to look at."""
-    wrt, point = comparison.wrt, comparison.failing
-    if not math.isfinite(point.gradients[wrt].item(comparison.entry)):
+    wrt, worst = comparison.wrt, comparison.worst
+    if not math.isfinite(worst.analytic):
         return "non-finite", (
             "backward gives NaN or inf where forward has finite slopes, which would ruin "
             "training. Look for 0/0, inf * 0, or an exp that overflows."
@@ -47,7 +47,9 @@ def name_cause(comparison: Comparison) -> tuple[str, str]:
         ("diagonal-only", paths.diagonal_only),
         ("missing-path", paths.missing_path),
     ]
-    for cause, test in tests if comparison.wrong_samples else []:
+    if not comparison.wrong_samples:  # the error is too fine for the Jacobians to show
+        tests = [("approximate", _approximate)]
+    for cause, test in tests:
         if advice := test(comparison):
             return cause, advice
     return "unknown", "No familiar mistake fits. Derive it again, by each path and branch."
@@ -229,15 +231,19 @@ def _penalty(comparison: Comparison) -> str | None:
 
 
 def _approximate(comparison: Comparison) -> str | None:
-    worst = 0.0
+    floor = 0.02 * largest(comparison.failing.gradients[comparison.wrt])
+    worst = comparison.worst.size / (abs(comparison.worst.slope.value) + floor + 1e-300)
     for sample in comparison.samples:
         scale = np.abs(sample.true) + 0.02 * largest(sample.true)
         errors = np.where(sample.wrong, np.abs(sample.claimed - sample.true) / scale, 0)
         if np.median(errors) > 0.01:
             return None
-        if not sample.point.far_array or sample.point is comparison.failing:
+        # An epsilon counts for more at points that the checker chose; a slip can hide at one point.
+        if sample.point is comparison.failing or (
+            comparison.is_elementwise and not sample.point.far_array
+        ):
             worst = max(worst, errors.max())
-    if not 0 < worst < 0.04:
+    if worst > 0.04:
         return None
     return (
         f"It agrees to about {round(-math.log10(worst))} digits. Look for an epsilon that only "

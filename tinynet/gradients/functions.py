@@ -18,6 +18,7 @@ from tinynet.gradients.arrays import (
     EPSILON_32,
     Arrays,
     is_float32,
+    largest,
     norm,
     random_direction,
 )
@@ -41,6 +42,7 @@ class Function:
     takes_upstream = True  # a loss's backward may not, and then the upstream gradient is 1
     any_rows = False  # the first array may have any number of rows
     thorough = True  # measure entries one by one, where there are few
+    leeway = 1e-5  # the relative error allowed at the points that the checker chooses
 
     def __init__(self, name: str, given: Arrays, roaming: list[str], things: list[Any]) -> None:
         self.name, self.given = name, given
@@ -98,6 +100,10 @@ class Point:
     @property
     def is_cost(self) -> bool:
         return self.output.size == 1
+
+    @property
+    def largest_gradient(self) -> float:
+        return max(map(largest, self.gradients.values()))
 
     def rewind(self) -> None:
         self._state.restore()

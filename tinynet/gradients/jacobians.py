@@ -13,7 +13,7 @@ from tinynet.data import Array
 from tinynet.gradients.arrays import largest, position, root_mean_square
 from tinynet.gradients.functions import FAR, GIVEN, NEARBY, RANDOM, Point
 from tinynet.gradients.slopes import RATIO, SAFETY
-from tinynet.gradients.verdicts import TOLERANCE, allowance
+from tinynet.gradients.verdicts import TOLERANCE, Mismatch, allowance
 from tinynet.structure.text import table
 
 ENTRIES, OUTPUTS = 48, 192  # a larger Jacobian is sampled
@@ -52,8 +52,8 @@ class Jacobians:
         self.x = self.pick(point.values[wrt])
         self.claimed = self.pick(point.gradients[wrt])
         self.true = self.measured @ point.upstream
-        self.slack = np.linalg.norm(self.error, axis=1) + TOLERANCE / 2 * np.abs(self.true)
-        self.slack += allowance(point, wrt)
+        self.error_bar = np.linalg.norm(self.error, axis=1)
+        self.slack = self.error_bar + TOLERANCE / 2 * np.abs(self.true) + allowance(point, wrt)
         self.wrong = self.differs(self.claimed)
 
     def pick(self, array: Array) -> Array:
@@ -120,9 +120,14 @@ class Comparison:
     """The Jacobians of one array at every point. They are measured when first needed."""
 
     def __init__(
-        self, wrt: str, points: list[Point], failing: Point, entry: int, rng: "np.random.Generator"
+        self,
+        wrt: str,
+        points: list[Point],
+        failing: Point,
+        worst: Mismatch,
+        rng: "np.random.Generator",
     ) -> None:
-        self.wrt, self.points, self.failing, self.entry, self.rng = wrt, points, failing, entry, rng
+        self.wrt, self.points, self.failing, self.worst, self.rng = wrt, points, failing, worst, rng
 
     @cached_property
     def samples(self) -> list[Jacobians]:
@@ -137,7 +142,7 @@ class Comparison:
         for point in sorted(points, key=lambda point: order.index(point.name)):
             entries = self.rng.permutation(point.values[self.wrt].size)[:ENTRIES]
             if point is self.failing:
-                entries = np.append(entries, self.entry)
+                entries = np.append(entries, self.worst.entry)
             samples.append(Jacobians(point, self.wrt, np.unique(entries), self.rng))
         return samples
 

@@ -112,6 +112,7 @@ class StrictFunction(Function):
     """Inside a model, any number of rows may come, and others still need what a pass is given."""
 
     any_rows = True
+    leeway = 1e-8
 
     def on_write(self, wrt: str, what: str) -> None:
         advice = (

@@ -137,7 +137,10 @@ class Pair(Function):
             if not any(key in result for key in keys):
                 raise _refusal(f"the gradients are keyed {list(result)}, for arrays {names}")
             return [result.get(key) for key in keys]
-        results = list(result) if isinstance(result, tuple | list) else [result]
+        is_several = isinstance(result, tuple | list)
+        if not is_several or (len(names) == 1 < len(result) and all(map(np.isscalar, result))):
+            result = [result]
+        results = list(result)
         while len(results) > len(names) and results[-1] is None:  # torch's, for the settings
             results.pop()
         if len(results) != len(names):

@@ -23,7 +23,8 @@ def transpose(comparison: Comparison) -> str | None:
             "The right numbers are in the wrong places. Look for a missing or extra .T, a flip, "
             "or a reshape that should be a transpose."
         )
-    if sample.keeps_shape:  # backward should apply the Jacobian's transpose, not the Jacobian
+    if sample.point.output.size == gradient.size > 1:
+        # Backward should apply the Jacobian's transpose. Did it apply the Jacobian?
         applied, error = measure(sample.point, sample.wrt, sample.point.upstream)
         fits = np.abs(gradient - applied) <= error + 1e-6 * largest(applied)
         if fits.all() and (np.abs(sample.pick(applied) - sample.true) > 1e3 * sample.slack).any():
@@ -100,7 +101,7 @@ def missing_path(comparison: Comparison) -> str | None:
             f"{pairs.describe(pairs.lost)} Look for = where += is needed (np.add.at, for repeated "
             "indices), a loop that stops short, or a gradient that is not carried back."
         )
-    hint = _lost_term(comparison) or _lost_statistic(comparison) or _lost_step(sample)
+    hint = _lost_term(comparison) or _lost_statistic(comparison) or _lost_step(comparison)
     return hint and f"{pairs.describe(pairs.wrong)} That is one contribution of several. {hint}"
 
 
@@ -143,19 +144,20 @@ def _lost_statistic(comparison: Comparison) -> str | None:
     return None
 
 
-def _lost_step(sample: Jacobians) -> str | None:
+def _lost_step(comparison: Comparison) -> str | None:
     """In a recurrence, the first step has one path to its output, and later steps have more."""
+    sample = comparison.wrong_samples[0]
     point, pairs = sample.point, sample.pairs
-    if len(point.shapes) > 1 or len(point.shapes[0]) < 2:
+    if len(point.shapes) > 1 or len(point.shapes[0]) < 3:
         return None
-    claimed, true = pairs.claimed[pairs.wrong], pairs.true[pairs.wrong]
-    if claimed @ true < 0.85 * (claimed @ claimed):
-        return None  # what backward sends is no part of the true slope
+    name, x = next(iter(point.values.items()))
+    if Jacobians(point, name, np.arange(x.size)[:ENTRIES], comparison.rng).wrong.any():
+        return None  # the input's gradient is wrong too, so the carry may be, in any way at all
     wrong, reached = pairs.wrong.any(axis=0), pairs.reaches.any(axis=0)
-    for step in np.unravel_index(pairs.outputs, point.shapes[0])[:2]:
+    for step in np.unravel_index(pairs.outputs, point.shapes[0])[:2]:  # time is axis 0 or 1
         first, later = reached & (step == 0), reached & (step > 0)
         if first.sum() >= 3 and not wrong[first].any() and wrong[later].mean() > 0.9:
-            return "The first step alone is right: look for = where += is needed, or a lost carry."
+            return "The first step alone is right: look for = where += is needed."
     return None
 
 

@@ -18,7 +18,7 @@ Interval = tuple[float, float]
 
 
 def more_points(given: Point, rng: "np.random.Generator") -> list[Point]:
-    """A nearby point, a random one and some far ones, each if forward is finite there."""
+    """A nearby point, two random ones and some far ones, each if forward is finite there."""
     function, first = given.function, given.function.roaming[0]
     domains = {name: _domain(given, name, rng) for name in given.values}
     bounded = given.is_cost and not _is_sum_of_terms(given, rng)
@@ -42,8 +42,9 @@ def more_points(given: Point, rng: "np.random.Generator") -> list[Point]:
     start = (_with_other_rows(given, rng) if function.any_rows else None) or given
     shape = start.values[first].shape
     typical = _jittered(start.values, 0.5, rng)
-    typical[first] = function.centre(shape) + rng.standard_normal(shape)
-    add(start, typical, RANDOM)
+    for scale in (1, 0.25):
+        typical[first] = function.centre(shape) + scale * rng.standard_normal(shape)
+        add(start, typical, RANDOM)
     for name in function.roaming:
         shape, size = typical[name].shape, max(typical[name].size, 1)
         for _ in range(min(math.ceil(32 / size), 4)):  # a small array needs more draws

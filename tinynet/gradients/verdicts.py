@@ -112,8 +112,8 @@ class Verdict:
             self.error = max(self.error, abs(slope.value - expected) / self._size)
             return True
         # A gradient of zero, as of a bias before a normalisation, is held against the others.
-        others = max(map(largest, self.point.gradients.values()))
-        is_tight = slope.error <= max(1e-9, 1e-4 * others) or (slope.flat and not self._size)
+        limit = max(1e-9, 1e-4 * self.point.largest_gradient)
+        is_tight = slope.error <= limit or (slope.flat and not self._size)
         return is_tight and _trusted(ladder, [slope]) is slope
 
     def _narrow(self, span: slice, step: float) -> slice:
@@ -134,16 +134,22 @@ class Verdict:
 
 
 def allowance(point: Point, wrt: str) -> float:
-    """The error that any entry may have: a small share of the largest, and backward's rounding."""
+    """The error that any entry may have: a small share of the largest, and backward's rounding.
+
+    A guard such as log(p + 1e-12) counts for more as p falls, so the share is larger at the
+    points that the checker chose. Far ones look for wrong branches, not for digits.
+    """
     gradient = point.gradients[wrt]
-    share = 1e-8
-    if point.is_cost:  # a guard such as log(p + 1e-12) counts for more as p falls
-        share = 1e-7 if point.name == GIVEN else 1e-4
+    if point.far_array:
+        share = 1e-3
+    elif point.name == GIVEN:
+        share = 1e-7 if point.is_cost else 1e-8
+    else:
+        share = 1e-4 if point.is_cost else point.function.leeway
     if point.epsilon > EPSILON or is_float32(gradient):
         share = max(share, 1e-5)
-    if point.far_array:  # these look for wrong branches, not for digits
-        share = 1e-3
-    return share * largest(gradient) + SAFETY * point.noise.get(wrt, 0)
+    rounding = SAFETY * point.noise.get(wrt, 0) + 1e-12 * point.largest_gradient
+    return share * largest(gradient) + rounding
 
 
 def _trusted(ladder: Ladder, slopes: list[Slope]) -> Slope | None:
