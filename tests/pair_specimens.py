@@ -45,7 +45,13 @@ def affine(bug, rng):
     return forward, backward, draw(rng, x=(4, 2, 2), w=(4, 4), b=4)
 
 
-@family(dx_set="missing-path", dw_set="missing-path", crop="unknown", short="missing-path")
+@family(
+    flipped="transpose",
+    dx_set="missing-path",
+    dw_set="missing-path",
+    crop="unknown",
+    short="missing-path",
+)
 def conv(bug, rng):
     def windows(stop=4):
         return [(i, j, np.s_[:, :, i : i + 3, j : j + 3]) for i in range(stop) for j in range(4)]
@@ -59,6 +65,7 @@ def conv(bug, rng):
 
     def backward(dy, cache):
         padded, w = cache
+        w = w[..., ::-1, ::-1] if bug == "flipped" else w
         dx, dw = np.zeros_like(padded), np.zeros_like(w)
         for i, j, window in windows(3 if bug == "short" else 4):
             dx[window] = (bug != "dx_set") * dx[window] + np.tensordot(dy[:, :, i, j], w, 1)
@@ -171,6 +178,32 @@ def rnn(bug, rng):
         return {"dx": dx, "dh0": carry, "dWx": dWx, "dWh": dWh, "db": db}
 
     return forward, backward, draw(rng, 0.7, x=(2, 4, 3), h0=(2, 3), Wx=(3, 3), Wh=(3, 3), b=3)
+
+
+@family(no_carry="unknown", carry_t="unknown", late_h="unknown")
+def rnn_cost(bug, rng):
+    forward, backward, arrays = rnn(bug, rng)
+    x, h0 = arrays.pop("x"), arrays.pop("h0")
+
+    def cost(Wx, Wh, b):
+        h, cache = forward(x, h0, Wx, Wh, b)
+        return (h * h).sum() / 2, backward(h, cache)
+
+    return cost, None, arrays
+
+
+@family(one_branch="missing-path", no_t="unknown")
+def two_branches(bug, rng):
+    def backward(dy, cache):
+        x, U, V, t = cache
+        dz = dy * (1 - t * t)
+        through_v = {"one_branch": 0, "no_t": dz @ V}.get(bug, dz @ V.T)
+        return dy @ U.T + through_v, x.T @ dy, x.T @ dz
+
+    def forward(x, U, V):
+        return x @ U + np.tanh(x @ V), (x, U, V, np.tanh(x @ V))
+
+    return forward, backward, draw(rng, x=(4, 3), U=(3, 3), V=(3, 3))
 
 
 def lstm_forward(x, h, c, W):

@@ -115,7 +115,7 @@ def test_an_object_and_the_global_generators_are_left_as_they_were():
         return net.forward(x) + np.random.rand() + random.random()
 
     assert tn.check_backward(forward, lambda dy: (net.backward(dy), net.dW), x=x, W=W)
-    assert net.W is W and (W == before).all() and (x == normal(4, 3)).all()
+    assert net.W is W and (before == W).all() and (x == normal(4, 3)).all()
     assert not hasattr(net, "x") and (np.random.rand(), random.random()) == expected
 
 

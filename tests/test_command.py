@@ -21,6 +21,23 @@ def log():
 model = tn.mlp([7, 2])
 fixed = Right(6)
 number = 3
+
+def affine(x, w):
+    return x @ w, (x, w)
+
+def affine_backward(dy, cache):
+    return dy @ cache[1].T, cache[0].T @ dy
+
+def cost(theta):
+    return np.cos(theta).sum(), np.sin(theta)
+
+class Exits(Right):
+    def forward(self, x):
+        raise SystemExit(0)
+
+class Dies(Right):
+    def backward(self, grad, x):
+        __import__("os")._exit(0)
 """
 
 
@@ -81,6 +98,8 @@ def test_gradcheck_covers_every_built_in():
         ("log", [], 0),
         ("fixed", ["--inputs", 6], 0),
         ("wrong", [], 1),
+        ("affine,affine_backward", ["x=5,4", "w=4,3"], 0),
+        ("cost", ["theta=3"], 1),
     ],
 )
 def test_gradcheck_grades_a_file(homework, name, flags, status):
@@ -98,6 +117,9 @@ def test_gradcheck_grades_a_file(homework, name, flags, status):
         ("gradcheck {}:Absent", "does not define Absent"),
         ("gradcheck {}:number", "expected a layer"),
         ("gradcheck {}:fixed", "--inputs"),
+        ("gradcheck {}:Exits", "SystemExit"),
+        ("gradcheck {}:Dies", "ended the process"),
+        ("gradcheck {}:cost theta", "NAME=SHAPE"),
         ("gradcheck {0.parent}/quits.py:A", "SystemExit"),
         ("gradcheck absent.py:A", "no file absent.py"),
     ],

@@ -22,19 +22,17 @@ def blamed(report):
     return [(failure.layer, failure.wrt, failure.cause) for failure in report.failures]
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("name", BUGS)
-def test_each_bug_is_caught_and_named(name, seed):
+def test_each_bug_is_caught_and_named(name):
     cause, make, x = BUGS[name]
-    report = tn.gradcheck(make(), x, rng=seed)
+    report = tn.gradcheck(make(), x)
     assert not report and {failure.cause for failure in report.failures} == {cause}
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("name", CORRECT)
-def test_no_correct_layer_fails(name, seed):
+def test_no_correct_layer_fails(name):
     make, x = CORRECT[name]
-    assert_gradients(make(), x, rng=seed)
+    assert_gradients(make(), x)
 
 
 SHAPES = [

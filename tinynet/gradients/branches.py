@@ -33,20 +33,21 @@ def _by_entry(comparison: Comparison) -> str | None:
         rows.append(np.array([sample.x, slopes, np.nan_to_num(errors)])[:, known])
     x, slopes, errors = np.hstack(rows)
     # Where a branch is flat, any mistake after it is multiplied by 0 and so looks right.
-    if not comparison.is_elementwise and not slopes[errors <= 1].any():
+    is_mixed = any((row[2] > 1).any() and row[1][row[2] <= 1].any() for row in rows)
+    if not (is_mixed or comparison.is_elementwise):
         return None
     where = _ranges(comparison.wrt, x, errors)
     if not where and comparison.failing.is_cost:  # it branches on a residual that we cannot see
-        return _ranges("the size of the true slope", slopes, errors)
+        return _ranges("the size of the true slope", slopes, errors, most_edges=1)
     return where
 
 
 def _by_output(comparison: Comparison) -> str | None:
     """Or the values of the outputs that they reach, as when an activation comes last?"""
-    if comparison.failing.is_cost:
+    if comparison.failing.is_cost or len(comparison.failing.shapes) > 1:
         return None
     rows = []
-    for sample in comparison.wrong_samples[:2]:
+    for sample in comparison.wrong_samples[:3]:
         pairs = sample.pairs
         errors = np.nan_to_num(np.abs(pairs.claimed - pairs.true) / pairs.slack).max(axis=0)
         known = (pairs.wrong | pairs.reaches).any(axis=0)
@@ -54,17 +55,17 @@ def _by_output(comparison: Comparison) -> str | None:
     return _ranges("the output", *np.hstack(rows))
 
 
-def _ranges(name: str, values: Array, errors: Array) -> str | None:
+def _ranges(name: str, values: Array, errors: Array, most_edges: int = 4) -> str | None:
     """Words for the ranges of `values` in which `errors`, in error bars, are over 1."""
     order = np.lexsort((np.arange(len(values)) % 2, values))  # so that ties cannot pose as a range
     values, errors = values[order], errors[order]
     wrong = errors > 1
     edges = np.flatnonzero(wrong[1:] != wrong[:-1])
-    if not 1 <= len(edges) <= 4 or len(np.unique(values[~wrong])) < 4:
+    if not 1 <= len(edges) <= most_edges or len(np.unique(values[~wrong])) < 4:
         return None
     chance = 2 * math.comb(len(values), len(edges) - 1) / math.comb(len(values), int(wrong.sum()))
     # An error that fades away, as it does where a curve levels off, marks no branch.
-    if chance > 2e-3 or (errors[edges] + errors[edges + 1]).min() < 1000:
+    if chance > 1e-3 or (errors[edges] + errors[edges + 1]).min() < 1000:
         return None
     bounds = [None, *(_roundest(values[edge], values[edge + 1]) for edge in edges), None]
     ranges = []

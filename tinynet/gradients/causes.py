@@ -14,7 +14,7 @@ from tinynet.backprop.activations import sigmoid
 from tinynet.data import Array
 from tinynet.gradients import branches, paths
 from tinynet.gradients.arrays import largest, random_direction, same
-from tinynet.gradients.functions import NEARBY, Point
+from tinynet.gradients.functions import Point
 from tinynet.gradients.jacobians import Comparison, Jacobians
 
 Formula = Callable[[Array], Array]
@@ -83,7 +83,7 @@ def _mutates(comparison: Comparison) -> str | None:
     if not _is_linear(comparison.wrong_samples[0]):
         return "backward updates an array and then uses the new values. Update it last."
     if comparison.mended_by(
-        lambda s: s.pick(s.point.backward(s.point.upstream, undo_writes=True)[s.wrt])
+        lambda s: s.pick(s.point.backward(s.point.upstream, between=s.point.values)[s.wrt])
     ):
         return "forward overwrites an array that backward still needs. Work on a copy."
     return None
@@ -184,21 +184,10 @@ def _input_for_output(comparison: Comparison) -> str | None:
     if not comparison.is_elementwise:
         return None
     # Feed the output back in. A formula that got y for x, or x for y, then gives itself away.
-    sample, wrt = comparison.wrong_samples[0], comparison.wrt
-    point = sample.point
-    point.rewind()
-    try:
-        again = Point(
-            point.function,
-            point.values | {wrt: point.output.reshape(sample.shape)},
-            NEARBY,
-            comparison.rng,
-        )
-        again.upstream = point.upstream
-        again.gradients = again.backward(point.upstream)
-    except Exception:  # the output lies outside the domain
+    sample = comparison.wrong_samples[0]
+    at_y = sample.moved_to({sample.wrt: sample.point.output.reshape(sample.shape)})
+    if at_y is None:
         return None
-    at_y = Jacobians(again, wrt, sample.entries, comparison.rng)
     if not (at_y.slack < 0.01 * np.abs(sample.claimed - sample.true))[sample.wrong].all():
         return None
     if not at_y.differs(sample.claimed).any():

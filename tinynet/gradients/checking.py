@@ -96,7 +96,7 @@ def _check_array(
             worst = max(verdict.mismatches, key=lambda mismatch: mismatch.size)
             failure = _failure(wrt, points, point, worst, rng)
             if point.far_array and failure.cause == "approximate":
-                break  # a guard that is harmless at every ordinary point
+                continue  # a guard that is harmless at every ordinary point
             finding.failures.append(failure)
             return False
         verified |= verdict.verified > 0

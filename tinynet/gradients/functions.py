@@ -118,8 +118,13 @@ class Point:
         except Exception:
             return np.full(self.output.shape, math.nan)
 
-    def backward(self, upstream: Array, rewind: bool = True, undo_writes: bool = False) -> Arrays:
-        """Every gradient, from a forward and a backward pass. Raises ContractError."""
+    def backward(
+        self, upstream: Array, rewind: bool = True, between: Arrays | None = None
+    ) -> Arrays:
+        """Every gradient, from a forward and a backward pass. Raises ContractError.
+
+        `between` has values to write into the arrays after forward, to see what backward reads.
+        """
         function, first = self.function, next(iter(self.values))
         pieces = np.split(upstream, np.cumsum([math.prod(shape) for shape in self.shapes])[:-1])
         upstreams = [piece.reshape(shape).copy() for piece, shape in zip(pieces, self.shapes)]
@@ -131,9 +136,8 @@ class Point:
             before = {name: array.copy() for name, array in arrays.items()}
             _, cache = function.forward(arrays)
             self._notice_writes(method, arrays, before)
-            if undo_writes:
-                for name, array in arrays.items():
-                    array[...] = before[name]
+            for name, value in (between or {}).items():
+                arrays[name][...] = value
             method = "backward"
             before = {name: array.copy() for name, array in arrays.items()}
             results = function.backward(upstreams, cache)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from tinynet.data import Array
-from tinynet.gradients.arrays import largest, position, root_mean_square
+from tinynet.gradients.arrays import Arrays, largest, position, root_mean_square
 from tinynet.gradients.functions import FAR, GIVEN, NEARBY, RANDOM, Point
 from tinynet.gradients.slopes import RATIO, SAFETY
 from tinynet.gradients.verdicts import TOLERANCE, Mismatch, allowance
@@ -61,6 +61,17 @@ class Jacobians:
 
     def differs(self, gradient: Array) -> Array:
         return np.asarray(np.abs(gradient - self.true) > self.slack)
+
+    def moved_to(self, changed: Arrays) -> "Jacobians | None":
+        """The same entries with some arrays changed; None if the code refuses those values."""
+        self.point.rewind()
+        try:
+            point = Point(self.point.function, self.point.values | changed, NEARBY, self._rng)
+            point.upstream = self.point.upstream
+            point.gradients = point.backward(point.upstream)
+        except Exception:
+            return None
+        return Jacobians(point, self.wrt, self.entries, self._rng)
 
     @property
     def keeps_shape(self) -> bool:

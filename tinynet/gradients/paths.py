@@ -32,7 +32,19 @@ def transpose(comparison: Comparison) -> str | None:
                 "A matrix is the wrong way round. Look for a missing or extra .T, or for a shift "
                 "or reordering that backward repeats when it should undo it."
             )
-    return None
+    return _flipped(sample)
+
+
+def _flipped(sample: Jacobians) -> str | None:
+    """Does backward join the right pairs, by slopes that belong to other pairs?"""
+    pairs = sample.pairs
+    claimed = np.unique(pairs.claimed[pairs.wrong])[:ENTRIES]
+    if pairs.lost.any() or pairs.invented.any() or len(claimed) < 4 or sample.point.epsilon > 1e-9:
+        return None
+    true = sample.measured[sample.reaches]
+    if np.mean([(np.abs(true - slope) < 1e-7 * abs(slope)).any() for slope in claimed]) < 0.9:
+        return None
+    return "The right weights are in the wrong places. Look for a missing flip or transpose."
 
 
 def axis(comparison: Comparison) -> str | None:
@@ -101,8 +113,10 @@ def missing_path(comparison: Comparison) -> str | None:
             f"{pairs.describe(pairs.lost)} Look for = where += is needed (np.add.at, for repeated "
             "indices), a loop that stops short, or a gradient that is not carried back."
         )
-    hint = _lost_term(comparison) or _lost_statistic(comparison) or _lost_step(comparison)
-    return hint and f"{pairs.describe(pairs.wrong)} That is one contribution of several. {hint}"
+    for test in (_lost_term, _lost_statistic, _lost_weight, _lost_step):
+        if hint := test(comparison):
+            return f"{pairs.describe(pairs.wrong)} That leaves out a contribution. {hint}"
+    return None
 
 
 def _lost_term(comparison: Comparison) -> str | None:
@@ -141,6 +155,25 @@ def _lost_statistic(comparison: Comparison) -> str | None:
     for name, path, other_path in (("mean", alike, distance), ("variance", distance, alike)):
         if is_multiple(lost, path) and is_multiple(claimed[others], other_path[others]):
             return f"The path through the {name} is lost: the {name} depends on every entry too."
+    return None
+
+
+def _lost_weight(comparison: Comparison) -> str | None:
+    """Is there a matrix that backward never reads, and without which it would be right?"""
+    sample = comparison.wrong_samples[0]
+    point, wrt = sample.point, sample.wrt
+    doubled = point.backward(point.upstream, between={k: 2 * v for k, v in point.values.items()})
+    if all(same(doubled[name], gradient) for name, gradient in point.gradients.items()):
+        return None  # backward works from copies, so there is no telling what it reads
+    for name, matrix in point.values.items():
+        if name == wrt or np.squeeze(matrix).ndim < 2:
+            continue
+        doubled = point.backward(point.upstream, between={name: 2 * matrix})
+        if not same(doubled[wrt], point.gradients[wrt]):
+            continue
+        without = sample.moved_to({name: np.zeros_like(matrix)})
+        if without and without.true.any() and same(without.claimed, without.true, 1e-7):
+            return f"The path through {name} is lost: backward never uses {name} for this gradient."
     return None
 
 
