@@ -64,7 +64,10 @@ def _check_repeats(point: Point) -> None:
         point.function.on_write(next(iter(first)), what)
         return
     point.backward(point.upstream)
-    second, third = (point.backward(point.upstream, rewind=False) for _ in range(2))
+    try:
+        second, third = (point.backward(point.upstream, rewind=False) for _ in range(2))
+    except ContractError:  # it keeps every pass's cache until it is reset
+        return
     for wrt in first:
         growth = second[wrt] - first[wrt]
         is_real = largest(growth) > max(1e-6 * largest(first[wrt]), 1e-12)

@@ -105,13 +105,16 @@ class Point:
     def largest_gradient(self) -> float:
         return max(map(largest, self.gradients.values()))
 
-    def rewind(self) -> None:
-        self._state.restore()
+    def rewind(self, wholly: bool = True) -> None:
+        """Go back to the first state; or if not wholly, just to the same random draws."""
+        if wholly:
+            self._state.restore()
+        else:
+            self._state.restore_generators()
 
     def forward(self, changed: Arrays | None = None, rewind: bool = True) -> Array:
         """The output with some arrays changed; NaN where the code refuses them."""
-        if rewind:
-            self.rewind()
+        self.rewind(wholly=rewind)
         try:
             arrays = self.function.load(self.values | (changed or {}))
             return _joined(self.function.forward(arrays)[0]).reshape(self.output.shape)
@@ -128,8 +131,7 @@ class Point:
         function, first = self.function, next(iter(self.values))
         pieces = np.split(upstream, np.cumsum([math.prod(shape) for shape in self.shapes])[:-1])
         upstreams = [piece.reshape(shape).copy() for piece, shape in zip(pieces, self.shapes)]
-        if rewind:
-            self.rewind()
+        self.rewind(wholly=rewind)
         arrays = function.load(self.values)
         method = "forward"
         try:

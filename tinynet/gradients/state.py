@@ -37,6 +37,9 @@ class State:
 
     def restore(self) -> None:
         self._snapshot.restore()
+        self.restore_generators()
+
+    def restore_generators(self) -> None:
         self._own_generators.restore()
         for _, put, saved in self._globals:
             put(saved)
