@@ -10,11 +10,11 @@ from hypothesis import given
 import tinynet as tn
 from tests.helpers import X, Y, gradients, hand_step, models_and_inputs, network, train, weights
 from tests.specimens import Formula, Gain, Residual, normal
-from tinynet.command import BUILT_INS
+from tinynet.gradients.command import built_in_factories
 from tinynet.testing import assert_gradients, check_layer
 
 
-@pytest.mark.parametrize("factory", BUILT_INS)
+@pytest.mark.parametrize("factory", built_in_factories())
 def test_gradients_of_every_built_in(factory):
     check_layer(factory, max_examples=25)
 

@@ -30,7 +30,7 @@ def run(options: argparse.Namespace) -> int:
     if inputs is not None:
         count(inputs, "--inputs")
     if options.target is None:  # the last finding of each is about the whole
-        reports = [_check_layer(factory, inputs) for factory in _built_ins()]
+        reports = [_check_layer(factory, inputs) for factory in built_in_factories()]
         report = Report([f for r in reports for f in (r.findings[-1:] if r else r.findings)])
     else:
         report = _in_another_process(options.target, dict(map(_shape, options.shapes)), inputs)
@@ -38,7 +38,7 @@ def run(options: argparse.Namespace) -> int:
     return 0 if report else 1
 
 
-def _built_ins() -> list[Any]:
+def built_in_factories() -> list[Any]:
     """What makes each built-in layer and loss."""
     factories: list[Any] = []
     for cls, declared in BUILT_INS.items():

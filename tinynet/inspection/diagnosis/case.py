@@ -70,13 +70,18 @@ class Case:
         return self.gradient_norm * size / max(abs(self.total), 1e-300)
 
     @cached_property
+    def kinds(self) -> Array:
+        """For each row, a number that it shares with the rows that have the same x."""
+        seen: dict[bytes, int] = {}
+        return np.array([seen.setdefault(row.tobytes(), len(seen)) for row in self.x])
+
+    @cached_property
     def is_table(self) -> bool:
         """Is this a list of cases to get right, such as XOR, where no row tells of another?"""
-        rows, columns = self.x.shape
-        if rows <= 16:
-            return True
+        distinct = int(self.kinds.max()) + 1
         two_valued = ((self.x == self.x.min(axis=0)) | (self.x == self.x.max(axis=0))).all()
-        return bool(two_valued) and rows == 2**columns == len(np.unique(self.x, axis=0))
+        is_truth_table = two_valued and (distinct <= 16 or distinct == 2 ** self.x.shape[1])
+        return bool(distinct <= 8 or is_truth_table)
 
     @cached_property
     def classes(self) -> Array | None:

@@ -92,7 +92,7 @@ def predict_differs(case: Case) -> Problem | None:
     with Snapshot(case.model, values=False, gradients=False):
         output: Array = case.model.forward(case.x.copy())[0]
     training, predicting = case.scorer.shares(output), case.shares
-    learned = (training > 0.25) & (training > predicting + 0.25)
+    learned = (training > 0.25) & (predicting < training / 2)
     if (
         not learned.any()
         and not case.total > 10 * max(case.scorer.total(output), case.scorer.chance) > 0

@@ -6,7 +6,7 @@ from tinynet.data import Array
 from tinynet.inspection.diagnosis.case import Case
 from tinynet.inspection.diagnosis.report import Problem
 from tinynet.inspection.diagnosis.trials import Trials
-from tinynet.inspection.diagnosis.verdict import MARGIN, decay_balance, never_trained
+from tinynet.inspection.diagnosis.verdict import MARGIN, decay_balance, largest_bias
 
 
 class Progress:
@@ -63,7 +63,7 @@ class Progress:
         # Near chance, a fresh model's gradient is often small too, and it still learns.
         if self.case.steepness < (0.002 if self.share < 0.1 else 0.05):
             return None
-        if never_trained(self.case):
+        if largest_bias(self.case) == 0:
             why = "its biases are all still 0, so it has never been trained"
         elif self._helps(self.trials.onward):
             why = f"after a short run of Adam from there, it {self._says(self.trials.onward)}"
@@ -102,16 +102,15 @@ class Progress:
         """Does it gain clearly; or, if the model is far behind a constant guess, catch up?"""
         for judged in (self.output, self.outputs):  # the worst alone may be down to luck
             now, reached = self.case.shares[judged].mean(), trial[judged].mean()
-            if reached > (-0.125 if now < -0.25 else max(MARGIN, now + MARGIN, 1.25 * now)):
+            enough = max(now / 2, -0.125) if now < -MARGIN else max(now, 0) + MARGIN
+            if reached > max(enough, 1.25 * now):
                 return True
         return False
 
     def _says(self, shares: Array) -> str:
         share = shares[self.output]
-        if -1e12 < share < -1 and self.case.scorer.matches:
-            return f"has {1 - share:.3g} times the loss of a constant guess"
         if share < -MARGIN:
-            return "does worse than a constant guess"
+            return f"does {'far worse' if share < -1 else 'worse'} than a constant guess"
         if share < 0.005:
             return "does no better than a constant guess"
         return f"does {min(share, 1):.0%} better than a constant guess"

@@ -32,12 +32,15 @@ class Scorer:
             self._room = self._base - self._terms(self.t)
         else:
             self._measure_users_loss(prediction)
+        is_constant = self.t.std(axis=0) <= 1e-7 * np.abs(self.t.mean(axis=0))  # but for rounding
+        self.varies = self.by_group(is_constant) < 1
+        # A constant target leaves nothing to gain, so there a share is just the loss, negated.
+        self._room = np.where(self.varies & (self._room > 0), self._room, 1)
 
     def shares(self, prediction: Array) -> Array:
         """For each output, the share of a constant guess's avoidable loss that this one avoids."""
         losses = self._terms(self.estimate(prediction)) if self.kind else self._swaps(prediction)
-        shares = (self._base - losses) / np.maximum(self._room, 1e-300)
-        return np.asarray(np.nan_to_num(shares, nan=-np.inf).clip(-1e12))
+        return np.asarray(np.nan_to_num((self._base - losses) / self._room, nan=-np.inf))
 
     def total(self, prediction: Array) -> float:
         return WeightedLoss(self.loss, self.weights).forward(prediction, self.target)
@@ -55,6 +58,9 @@ class Scorer:
         return np.asarray(np.average(table, axis=0, weights=weights))
 
     def by_group(self, per_column: Array) -> Array:
+        """The mean within each group of outputs, of something known for each column of y."""
+        if len(self.groups) == 1:  # a user's target may have any number of columns
+            return np.array([per_column.mean()])
         return np.array([per_column[group].mean() for group in self.groups])
 
     def _terms(self, estimate: Array) -> Array:

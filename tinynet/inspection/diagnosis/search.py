@@ -102,11 +102,11 @@ def _causes(case: Case, trials: Trials, outputs: Array) -> list[Problem]:
             symptoms.identical_units(case),
             symptoms.linear_model(case, trials, outputs),
         ],
+        [symptoms.weights_near_zero(case)],
         [symptoms.dead_relus(case, hidden=best < PLAINLY_LEARNED)],
     ]
     if best < 0.25:
         kinds.append([symptoms.saturated_units(case), symptoms.exploding_gradients(case)])
-        kinds.append([symptoms.weights_near_zero(case)])
         kinds.append([symptoms.vanishing_gradients(case)])
     for kind in kinds:
         if found := [problem for problem in kind if problem]:

@@ -12,7 +12,7 @@ from tinynet.inspection.tracing import LayerTrace
 from tinynet.layers.batch_norm import BatchNorm
 from tinynet.layers.rectifiers import ReLU
 from tinynet.layers.standardize import Standardize
-from tinynet.structure import layers_in
+from tinynet.structure import is_built_in, layers_in
 
 SMALLER = "start again from the default init with a lower learning rate, or add BatchNorm"
 
@@ -24,6 +24,8 @@ def unscaled_inputs(case: Case) -> Problem | None:
     sized = (layer for _, layer in layers_in(first.layer) if layer.built_in.sized_by)
     if isinstance(next(sized, None), BatchNorm | Standardize):  # perhaps in a user's container
         return None
+    if not is_built_in(first.layer) and np.any(first.grad_y) and not np.any(first.grad_x):
+        return None  # x has no slope, so it holds ids to look up
     x = first.x.reshape(len(first.x), -1).astype(float)
     sizes, spreads = np.sqrt((x * x).mean(axis=0)), x.std(axis=0)
     column = int(sizes.argmax())

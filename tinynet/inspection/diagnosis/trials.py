@@ -52,7 +52,7 @@ class Trials:
     @cached_property
     def afresh(self) -> Array:
         """What it reaches from other random weights. Small models are the ones that get stuck."""
-        starts = 1 if self.size > 100 else 10 if self.case.is_table else 2
+        starts = 1 if self.size > 100 else 10 if self.case.is_table else 4
         return max((self._train(seed) for seed in range(starts)), key=np.sum)
 
     @cached_property
@@ -83,11 +83,12 @@ class Trials:
         """The same for the better of that map and the mean of each row's nearest neighbours."""
         x, t = self._standardised
         if self.case.is_table:
-            return np.ones(len(self.case.shares))
+            same = self.case.kinds[:, None] == self.case.kinds
+            return self._explained([same @ t / same.sum(axis=1, keepdims=True)])
         distances = (x * x).sum(axis=1) - 2 * x @ x.T  # squared, less a constant in each row
         np.fill_diagonal(distances, np.inf)
         nearest = distances.argsort(axis=1)
-        fits = [sum(t[nearest[:, i]] for i in range(k)) / k for k in (2, 6, 16)]
+        fits = [sum(t[nearest[:, i]] for i in range(k)) / k for k in (2, 6, 16) if k < len(x)]
         return np.asarray(np.maximum(self.linear, self._explained(fits)))
 
     @cached_property
@@ -102,8 +103,6 @@ class Trials:
         t, scorer = self._standardised[1], self.case.scorer
         errors = np.min([((fit - t) ** 2).mean(axis=0) for fit in fits], axis=0)
         explained = np.where(t.any(axis=0), 1 - errors, 0).clip(0)
-        if t.shape != self.case.prediction.shape:
-            return np.array([explained.mean()])
         return scorer.by_group(explained)
 
     def _train(self, seed: int | None) -> Array:

@@ -8,7 +8,6 @@ from tinynet.backprop.dense import Dense
 from tinynet.backprop.losses import BCE
 from tinynet.data import Array
 from tinynet.inspection.diagnosis.case import Case
-from tinynet.inspection.diagnosis.scores import FEWEST_ROWS
 from tinynet.inspection.diagnosis.trials import Trials
 from tinynet.layers.softmax import CrossEntropy
 
@@ -41,36 +40,38 @@ def _bars(case: Case, trials: Trials, badly_scaled: bool) -> Iterator[Array | fl
     def part_of(possible: Array, part: float) -> Array:
         return np.minimum(part * possible, possible - MARGIN)
 
-    if never_trained(case):  # whatever it gets right is luck
+    if largest_bias(case) == 0:  # it was never trained, so whatever it gets right is luck
         yield _sure(case)
     # The classes of a softmax are one answer, and one of them may have no mark of its own.
     yield -MARGIN if case.loss.takes_classes and case.shares.max() > BARELY else BARELY
+    if case.is_table and not _is_all_right(case):  # there is no noise to excuse it
+        yield part_of(trials.onward, PLAINLY_LEARNED)
+        yield part_of(trials.afresh, PLAINLY_LEARNED)
+        return
     if case.scorer.matches and not case.is_table:
         # Bad scaling would hold back the trials below as well, so it gets no benefit of doubt.
         yield part_of(trials.simple, 0.65 if badly_scaled else 0.3)
-    if _rests_on_decay(case):
+    # A stuck model's gradient also lies along its weights, but is far smaller.
+    if decay_balance(case) > 0.98 and case.steepness > 0.05:  # it has stopped short on purpose
         yield part_of(trials.onward, 0.3)
-    elif case.is_table:  # there is no noise to excuse it
-        yield part_of(trials.onward, PLAINLY_LEARNED)
-        yield part_of(trials.afresh, PLAINLY_LEARNED)
-    else:
-        yield part_of(trials.onward, 0.5)
-        stalled = trials.onward < case.shares + MARGIN
-        if (stalled & (case.shares < part_of(trials.simple, PLAINLY_LEARNED))).any():
-            yield part_of(trials.afresh, 0.6)
+        return
+    yield part_of(trials.onward, 0.5 if largest_bias(case) > 0.01 else 0.8)  # or a lucky start
+    stalled = trials.onward < case.shares + MARGIN
+    if (stalled & (case.shares < part_of(trials.simple, PLAINLY_LEARNED))).any():
+        yield part_of(trials.afresh, 0.6)
 
 
-def _rests_on_decay(case: Case) -> bool:
-    """Has it stopped short on purpose? A stuck model's weights also swell, but on a flat loss."""
-    if case.is_table and case.classes is not None and (case.choices != case.classes).any():
+def _is_all_right(case: Case) -> bool:
+    """Is every row clearly given its own class?"""
+    if case.classes is None:
         return False
-    return decay_balance(case) > 0.98 and case.steepness > 0.05
+    return bool(np.abs(case.scorer.estimate(case.prediction) - case.scorer.t).max() < 0.45)
 
 
-def never_trained(case: Case) -> bool:
-    """Biases start at exactly 0, and the first step moves them."""
+def largest_bias(case: Case) -> float:
+    """Biases start at exactly 0, so this shows how far training has gone; inf if there are none."""
     biases = [layer.bias.value for layer in case.dense if layer.bias is not None]
-    return bool(biases) and not any(bias.any() for bias in biases)
+    return max((float(np.abs(bias).max()) for bias in biases), default=np.inf)
 
 
 def decay_balance(case: Case) -> float:
@@ -93,20 +94,24 @@ def _nothing_to_learn(case: Case, trials: Trials) -> Array:
     scorer = case.scorer
     if not scorer.matches:
         return np.zeros(len(case.shares), bool)
-    t = scorer.t
-    mean, spread = t.mean(axis=0), t.std(axis=0)
-    error = np.sqrt(scorer.mean((scorer.estimate(case.prediction) - t) ** 2))
-    if scorer.kind in (BCE, CrossEntropy) or case.classes is not None:
-        exceptions = np.abs(t - mean.round()).sum(axis=0)
-        flat = exceptions <= max(0.02 * len(t), FEWEST_ROWS - 1)
-        if exceptions[flat].sum() > max(0.05 * len(t), 2 * FEWEST_ROWS):
-            flat[:] = False  # many rare labels add up to a task
-        flat |= spread <= 0.01 * mean
-    else:
-        flat = spread <= 0.05 * np.maximum(np.abs(mean), 1)
+    mean, spread = scorer.t.mean(axis=0), scorer.t.std(axis=0)
+    error = np.sqrt(scorer.mean((scorer.estimate(case.prediction) - scorer.t) ** 2))
     close = error <= np.maximum(1.1 * spread, 0.05 + 0.01 * np.abs(mean))
-    settled = scorer.by_group(flat & close) == 1
-    if not settled.any():
-        return np.asarray(settled)
-    constant = scorer.by_group(spread <= 1e-7 * np.abs(mean)) == 1
-    return np.asarray(settled & (constant | (trials.simple < 0.1)))
+    settled = scorer.by_group(close & _nearly_constant(case)) == 1
+    if (settled & scorer.varies).any():
+        learnable = (trials.simple > 0.1) | (trials.onward > np.maximum(case.shares, 0) + MARGIN)
+        settled &= ~(scorer.varies & learnable)
+    return np.asarray(settled)
+
+
+def _nearly_constant(case: Case) -> Array:
+    """For each column of the target."""
+    t = case.scorer.t
+    mean, spread = t.mean(axis=0), t.std(axis=0)
+    if case.scorer.kind not in (BCE, CrossEntropy) and case.classes is None:
+        return np.asarray(spread <= 0.05 * np.maximum(np.abs(mean), 1))
+    exceptions = np.minimum(mean, 1 - mean)  # the share of rows with the other label
+    rare = exceptions <= 0.02
+    if exceptions[rare].sum() > 0.05:  # many rare labels add up to a task
+        rare[:] = False
+    return np.asarray(rare | (spread <= 0.01 * mean))
