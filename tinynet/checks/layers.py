@@ -1,10 +1,9 @@
 """Check what goes into and comes out of a layer's `forward` and `backward`."""
 
 from collections.abc import Sized
-from math import isfinite
 from typing import Any
 
-from numpy import array, ndarray, vdot
+from numpy import array, ndarray
 
 from tinynet.data import (
     FLOAT32,
@@ -15,6 +14,7 @@ from tinynet.data import (
     as_floats,
     as_numbers,
     column_names,
+    is_finite,
     own_dtype,
 )
 from tinynet.structure import InputSpec, LayerError
@@ -30,7 +30,7 @@ def as_batch(x: Data, layer: Any, weight: Array | None = None) -> Array:
     """
     if type(x) is ndarray and x.ndim == 2:
         if weight is not None:
-            if x.dtype == weight.dtype and x.shape[1] == len(weight) and isfinite(vdot(x, x)):
+            if x.dtype == weight.dtype and x.shape[1] == len(weight) and is_finite(x):
                 return x
         elif layer._spec is not None:  # a container
             if layer._spec.first_layer_checks and x.dtype in _FLOATS:

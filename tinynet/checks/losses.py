@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from functools import wraps
 from inspect import getattr_static
-from math import isfinite
 from typing import Any
 
 import numpy as np
-from numpy import ndarray, vdot
+from numpy import ndarray
 
 from tinynet.data import (
     FLOAT32,
@@ -20,6 +19,7 @@ from tinynet.data import (
     check_aligned,
     column_names,
     extremes,
+    is_finite,
     own_dtype,
 )
 from tinynet.data.targets import check_row_sums
@@ -30,11 +30,7 @@ def as_pair(prediction: Data, target: Data, loss: Any) -> tuple[Array, Array]:
     """The prediction as finite floats, and the target in the same shape and dtype."""
     if type(prediction) is ndarray and prediction.ndim == 2 and type(loss) in BUILT_INS:
         dtype = prediction.dtype
-        if (
-            dtype in (FLOAT32, FLOAT64)
-            and prediction.size
-            and isfinite(vdot(prediction, prediction))
-        ):
+        if dtype in (FLOAT32, FLOAT64) and prediction.size and is_finite(prediction):
             target = loss.prepare_target(target, prediction.shape, dtype)
             return prediction, target if type(target) is ndarray else target[:]
     table, target = as_tables(prediction, target, loss)

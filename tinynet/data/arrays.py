@@ -74,8 +74,8 @@ def as_floats(
 
 def is_finite(array: Array) -> bool:
     """np.isfinite(array).all(), sooner: one NaN or inf spoils the sum of squares."""
-    flat = array.ravel("K")
-    return math.isfinite(np.vdot(flat, flat)) or bool(np.isfinite(flat).all())
+    is_small = array.nbytes <= 80_000  # or BLAS wakes its threads, which is slow on a busy machine
+    return (is_small and math.isfinite(np.vdot(array, array))) or bool(np.isfinite(array).all())
 
 
 def extremes(array: Array) -> tuple[float, float]:

@@ -16,9 +16,8 @@ class ReLU(Layer):
     def forward(self, x: Data, /) -> tuple[Array, Array]:
         """y = max(x, 0)"""
         x = as_batch(x, self)
-        y = np.maximum(
-            x, np.zeros(x.shape, x.dtype)
-        )  # NumPy takes four times as long with a bare 0
+        zeros = np.zeros(x.shape, x.dtype)  # NumPy takes four times as long with a bare 0
+        y = np.maximum(x, zeros)
         return y, y
 
     def backward(self, grad: Array, y: Array, /) -> Array:

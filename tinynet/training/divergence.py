@@ -74,6 +74,8 @@ class Checkpoints:
 
     def _snapshots(self) -> tuple[Snapshot, Snapshot]:
         model = Snapshot(self._model, gradients=False, generators=False)
+        if isinstance(self._optimizer, FullBatchOptimizer):  # it keeps only what lowered the loss
+            return model, Snapshot()
         return model, Snapshot(self._optimizer, values=False, gradients=False, generators=False)
 
     def _not_finite(self, snapshots: tuple[Snapshot, Snapshot]) -> list[str]:

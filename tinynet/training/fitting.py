@@ -37,6 +37,7 @@ def fit(
     optimizer: Optimizer,
     epochs: int,
     batch_size: int | None = None,
+    shuffle: bool = True,
     validation: Validation = None,
     patience: int | None = None,
     sample_weight: Data = None,
@@ -46,7 +47,8 @@ def fit(
 ) -> History:
     """Train `model` in place to predict the targets `y`, and return the loss of each epoch.
 
-    batch_size     rows per step, shuffled by `rng` every epoch; None for all the rows at once
+    batch_size     rows per step; None for all the rows at once
+    shuffle        whether `rng` puts the rows in a new order for each epoch's batches
     validation     (x, y) or (x, y, weights), to score after each epoch
     patience       stop after this many epochs with no better validation loss, and keep the best
     sample_weight  one weight per row; the loss is then the weighted mean
@@ -69,7 +71,7 @@ def fit(
         )
         warnings.warn(message, RuntimeWarning, stacklevel=2)
     _reserve_step(model, data, size)
-    run.train(_batches(data, size, rng), epochs, progress)
+    run.train(_batches(data, size, shuffle, rng), epochs, progress)
     return run.finish()
 
 
@@ -113,17 +115,11 @@ def fit_stream(
 
 def fit_quietly(
     model: Layer, loss: Loss, optimizer: Optimizer, data: Examples, epochs: int
-) -> History:
-    return run_quietly(model, loss, optimizer, data, epochs)[0]
-
-
-def run_quietly(
-    model: Layer, loss: Loss, optimizer: Optimizer, data: Examples, epochs: int
 ) -> tuple[History, bool]:
     """A silent full-batch run, and whether it went well. After divergence its losses are NaN."""
     run = Run(model, loss, optimizer, data)
     try:
-        run.train(_batches(data, data.rows, None), epochs, progress=False)
+        run.train(_batches(data, data.rows, False, None), epochs, progress=False)
     except DivergenceError:
         losses = run.history.loss
         losses[min(len(losses), epochs - 1) :] = [math.nan] * max(epochs - len(losses), 1)
@@ -131,12 +127,14 @@ def run_quietly(
     return run.history, not any(run.warnings())
 
 
-def _batches(data: Examples, size: int, seed: Seed) -> Callable[[], Iterable[Batch]]:
+def _batches(data: Examples, size: int, shuffle: bool, seed: Seed) -> Callable[[], Iterable[Batch]]:
     """The function that gives one epoch's batches."""
-    if size < data.rows:
-        rng = np.random.default_rng(seed)
-        return lambda: data.shuffled(size, rng)
-    return cache(lambda: [data.take()])  # converted once, and only if it is asked for
+    if size == data.rows:
+        return cache(lambda: [data.take()])  # converted once, and only if it is asked for
+    if not shuffle:
+        return lambda: data.in_order(size)
+    rng = np.random.default_rng(seed)
+    return lambda: data.shuffled(size, rng)
 
 
 def _repeated(batches: Iterable[object], at_least: int, needed: int) -> Iterator[object]:

@@ -18,7 +18,7 @@ from tinynet.backprop.parameter import Parameter
 from tinynet.data import Array, Data, count
 from tinynet.structure import chain, check_instance, is_built_in, label, walk
 from tinynet.training.divergence import advice
-from tinynet.training.fitting import run_quietly
+from tinynet.training.fitting import fit_quietly
 from tinynet.training.history import History
 from tinynet.training.pairing import check_model_and_loss, check_optimizer
 from tinynet.training.reading import read_examples, remember_names
@@ -89,7 +89,7 @@ def fit_many(
     lost = []
     for index, model in enumerate(models):
         if index not in histories:
-            histories[index], went_well = run_quietly(model, loss, optimizers[index], data, epochs)
+            histories[index], went_well = fit_quietly(model, loss, optimizers[index], data, epochs)
             if not went_well:
                 lost.append(index)
     if lost:

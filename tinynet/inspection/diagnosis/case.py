@@ -11,6 +11,7 @@ from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
 from tinynet.backprop.step import backpropagate
 from tinynet.data import Array, Examples, as_floats
+from tinynet.data.repeats import lists_every_case, row_kinds
 from tinynet.inspection.diagnosis.scores import Scorer
 from tinynet.inspection.tracing import LayerTrace
 from tinynet.optimizers.watching import rebuilt
@@ -71,17 +72,11 @@ class Case:
 
     @cached_property
     def kinds(self) -> Array:
-        """For each row, a number that it shares with the rows that have the same x."""
-        seen: dict[bytes, int] = {}
-        return np.array([seen.setdefault(row.tobytes(), len(seen)) for row in self.x])
+        return row_kinds(self.x)
 
     @cached_property
     def is_table(self) -> bool:
-        """Is this a list of cases to get right, such as XOR, where no row tells of another?"""
-        distinct = int(self.kinds.max()) + 1
-        two_valued = ((self.x == self.x.min(axis=0)) | (self.x == self.x.max(axis=0))).all()
-        is_truth_table = two_valued and (distinct <= 16 or distinct == 2 ** self.x.shape[1])
-        return bool(distinct <= 8 or is_truth_table)
+        return lists_every_case(self.x, self.kinds)
 
     @cached_property
     def classes(self) -> Array | None:
