@@ -9,12 +9,13 @@ from pathlib import Path
 
 from matplotlib import pyplot as plt
 
-from benchmarks import checker, growth, processes, steps, tasks, wide
+from benchmarks import checker, defaults, estimators, growth, processes, steps, tasks, wide
 from benchmarks.timing import Bench
 from tinynet.plot import COLOURS
 
 DOCS = Path(__file__).parent.parent / "docs"
-SUITES = {m.__name__.partition(".")[2]: m for m in (steps, tasks, processes, wide, growth, checker)}
+MODULES = steps, tasks, processes, wide, growth, checker, estimators, defaults
+SUITES = {module.__name__.partition(".")[2]: module for module in MODULES}
 
 
 def main():
@@ -31,7 +32,7 @@ def main():
         print(f"{name}: results agree" if options.quick else f"\n{tables[name]}", flush=True)
     if options.quick or options.only:
         return
-    for page in (DOCS / "benchmarks.md", DOCS / "gradcheck.md"):
+    for page in (DOCS / f"{name}.md" for name in ("benchmarks", "gradcheck", "estimators")):
         text = page.read_text(encoding="utf-8")
         for name, table in tables.items():
             block = f"<!-- {name} -->\n{table}\n<!-- end -->"

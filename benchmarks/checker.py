@@ -1,4 +1,4 @@
-"""Our checker and torch's, on the planted bugs and awkward correct layers of the test suite."""
+"""Score the checker beside its peers: on held-out cases, and on the test suite's own layers."""
 
 import copy
 import warnings
@@ -6,24 +6,85 @@ import warnings
 import numpy as np
 
 import tinynet as tn
+from benchmarks.blind_cases import CASES
 from benchmarks.timing import markdown
 from tests.specimens import BUGS, CORRECT
+from tinynet.gradients.functions import GIVEN, ContractError, Point
+from tinynet.gradients.pairs import Pair
 
 
 def run(bench):
+    return f"{held_out(bench)}\n\n{own_layers(bench)}"
+
+
+def held_out(bench):
+    bugs, right = [c for c in CASES if c.causes], [c for c in CASES if not c.causes]
+    reports = [report_on(case) for case in bugs]
+    causes = [(r.failures[0].cause, case) for r, case in zip(reports, bugs) if r.failures]
+    names = [cause in case.causes for cause, case in causes if cause != "unknown"]
+    alarms = sum(not report_on(case) for case in right)
+    nameable = sum(case.causes != ("unknown",) for case in bugs)
+    rows = [["`check_backward`", len(causes), alarms, sum(names), len(names) - sum(names)]]
+    peers = {"A fixed step": fixed_step}
+    if bench.has("sklearn"):  # which brings SciPy
+        peers["`scipy.optimize.check_grad`"] = scipys_check
+    for name, agrees in peers.items():
+        caught, alarms = (sum(not passes(agrees, c) for c in cases) for cases in (bugs, right))
+        rows.append([name, caught, alarms, "", ""])
+    counts = f"Bugs caught, of {len(bugs)}", f"False alarms, of {len(right)}"
+    naming = f"Named, of the {nameable} that have a name", "Named wrongly"
+    return markdown(["Held-out cases", *counts, *naming], rows)
+
+
+def report_on(case):
+    forward, backward, arrays = case.make()
+    return tn.check_backward(forward, backward, **arrays)
+
+
+def passes(agrees, case):
+    """A peer's verdict. It borrows our calling and rewinding, in place of an adapter per case."""
+    pair = Pair(*case.make())
+    with np.errstate(all="ignore"):
+        point = Point(pair, pair.given, GIVEN, np.random.default_rng(0))
+        try:
+            gradients = point.backward(point.upstream)
+        except ContractError:
+            return False
+
+        def cost_in(name):
+            shape = pair.given[name].shape
+            return lambda flat: point.upstream @ point.forward({name: flat.reshape(shape)})
+
+        return all(
+            agrees(cost_in(k), gradients[k].ravel(), x.ravel()) for k, x in pair.given.items()
+        )
+
+
+def fixed_step(cost, gradient, x, step=1e-5):
+    slopes = [(cost(x + nudge) - cost(x - nudge)) / (2 * step) for nudge in step * np.eye(len(x))]
+    return np.allclose(gradient, slopes, rtol=1e-5, atol=1e-8)
+
+
+def scipys_check(cost, gradient, x):
+    from scipy.optimize import check_grad
+
+    return check_grad(cost, lambda _: gradient, x) <= 1e-5 * max(np.linalg.norm(gradient), 1)
+
+
+def own_layers(bench):
     reports = [(cause, tn.gradcheck(make(), x)) for cause, make, x in BUGS.values()]
     caught = sum(bool(report.failures) for _, report in reports)
     named = [{f.cause for f in r.failures} == {cause} for cause, r in reports if cause != "unknown"]
     alarms = sum(not tn.gradcheck(make(), x) for make, x in CORRECT.values())
     if caught < len(BUGS) or alarms:
         raise AssertionError(f"gradcheck caught {caught} bugs and raised {alarms} false alarms")
-    rows = [["tinynet", caught, alarms, f"{sum(named)} of the {len(named)} that have a name"]]
+    rows = [["`gradcheck`", caught, alarms, f"{sum(named)} of the {len(named)} that have a name"]]
     if bench.has("torch"):
         caught = sum(not torch_passes(make(), x) for _, make, x in BUGS.values())
         alarms = sum(not torch_passes(make(), x) for make, x in CORRECT.values())
         rows.append(["`torch.autograd.gradcheck`", caught, alarms, ""])
     header = [
-        "Checker",
+        "Our own test layers",
         f"Bugs caught, of {len(BUGS)}",
         f"False alarms, of {len(CORRECT)}",
         "Causes named",

@@ -1,7 +1,6 @@
 """Other things that people wait for: a hand-written loop, many models, one prediction, a check."""
 
 import copy
-import warnings
 
 import numpy as np
 
@@ -14,7 +13,7 @@ X, Y = (a.astype(np.float32).reshape(4, -1) for a in tn.datasets.gate("xor"))
 
 def run(bench):
     rows = []
-    for task in (hand_loop, many_models, one_prediction, estimator, in_float64, gradient_check):
+    for task in (hand_loop, many_models, one_prediction, gradient_check):
         name, divisor, rivals = task(bench)
         rivals = {key: rival for key, rival in rivals.items() if bench.has(key.split()[0].lower())}
         if not rivals:
@@ -22,8 +21,7 @@ def run(bench):
         seconds, results = bench.race(rivals, repeats=3 if task is gradient_check else 5)
         ours = seconds.pop("tinynet")
         for peer, theirs in seconds.items():
-            tolerance = 0.05 if peer == "sklearn" else 1e-4  # accuracies, from different starts
-            gap = agree(results["tinynet"], results[peer], tolerance, name)
+            gap = agree(results["tinynet"], results[peer], 1e-4, name)
             times = duration(ours / divisor), peer, duration(theirs / divisor)
             rows.append([name, *times, speed_up(theirs, ours), f"{gap:.0e}"])
             if peer.startswith("torch"):
@@ -108,35 +106,6 @@ def one_prediction(bench):
 
     ours = repeat(lambda: job.model.predict(job.x), calls)
     return "`predict`, one row (20-32-1)", calls, {"tinynet": ours, "torch": theirs}
-
-
-def estimator(bench, dtype=np.float32):
-    name, epochs = f"`MLPClassifier`, digits, {dtype.__name__} (per epoch)", 50
-    if not bench.has("sklearn"):
-        return name, epochs, {}
-    from sklearn.datasets import load_digits
-    from sklearn.neural_network import MLPClassifier
-
-    x, y = load_digits(return_X_y=True)
-    x = x.astype(dtype)
-
-    def rival(kind):
-        def run():
-            with warnings.catch_warnings(action="ignore"):
-                made = kind(max_iter=epochs, n_iter_no_change=epochs, random_state=0)
-                return float(made.fit(x, y).score(x, y))
-
-        return lambda: run
-
-    return (
-        name,
-        epochs,
-        {"tinynet": rival(tn.estimators.MLPClassifier), "sklearn": rival(MLPClassifier)},
-    )
-
-
-def in_float64(bench):
-    return estimator(bench, np.float64)
 
 
 def gradient_check(bench):

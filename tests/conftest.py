@@ -10,6 +10,7 @@ settings.register_profile(
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )
+settings.register_profile("thorough", settings.get_profile("tinynet"), max_examples=5000)
 settings.load_profile("tinynet")
 
 

@@ -297,3 +297,10 @@ def test_an_interrupt_at_any_moment_leaves_everything_as_it_was():
         run(stop)
         assert pickle.dumps(model) == before
         assert all(p.value is array for p, array in zip(model.parameters(), arrays))
+
+
+def test_a_model_whose_sigmoid_is_saturated_both_ways_passes():
+    model = tn.mlp([2, 8, 1], activation=tn.LeakyReLU, output=tn.Sigmoid, rng=6)
+    for parameter in model.parameters():
+        parameter.value *= 150
+    assert all(tn.gradcheck(model, s.normal(4, 2, seed=seed)) for seed in range(30))

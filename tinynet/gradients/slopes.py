@@ -17,7 +17,7 @@ class Slope:
     value: float
     error: float
     step: float  # the smallest of the three steps behind it
-    flat: bool  # the function did not move at all
+    flat: bool  # the function did not move, or only in outputs far smaller than the rest
 
     @property
     def is_smooth(self) -> bool:
@@ -99,7 +99,7 @@ class Ladder:
         gap, gap_scatter = _extrapolate(gaps, 1, 3)
         rounding = self._rounding / steps[0]
         error = SAFETY * (scatter + abs(gap) + rounding)
-        flat = all(side == (0, 0) for side in sides)
+        flat = all(abs(move) <= self._rounding / 1000 for side in sides for move in side)
         kinked = abs(gap) > SAFETY * (gap_scatter + rounding)
         return Slope(value, error, steps[0], flat), kinked
 
