@@ -138,3 +138,12 @@ def test_assert_gradients_takes_functions():
     assert_gradients(lambda x: (np.sin(x), x), lambda dy, x: dy * np.cos(x), x=X)
     with pytest.raises(AssertionError, match="gradient of x: sign"):
         assert_gradients(lambda x: (np.cos(x), x), lambda dy, x: dy * np.sin(x), x=X)
+
+
+def test_arrays_named_like_forwards_arguments_may_come_in_any_order():
+    def forward(x, w):
+        return x @ w, (x, w)
+
+    x, w = np.random.default_rng(0).normal(size=(2, 3, 3))
+    report = tn.check_backward(forward, lambda dy, c: (dy @ c[1].T, 2 * c[0].T @ dy), w=w, x=x)
+    assert [(failure.wrt, failure.cause) for failure in report.failures] == [("w", "scale")]

@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import datasets, neural_network
+from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
 from sklearn.pipeline import make_pipeline
@@ -222,6 +223,35 @@ def test_a_stream_of_raw_rows_finds_its_scale(batch):
     for rows in np.arange(len(x)).reshape(-1, batch):
         estimator.partial_fit(x[rows], y[rows])
     assert estimator.score(x, y) > 0.95
+
+
+@pytest.mark.parametrize("solver", ["adam", "sgd"])
+@pytest.mark.parametrize("column", [np.arange(6000) / 6000, normal(6000, 1, seed=1)[:, 0]])
+def test_a_stream_whose_column_widens(solver, column):
+    x = np.column_stack([column, normal(6000, 2)])
+    x[:200, 0] *= 0.001
+    y = x[:, 1] + x[:, 2]
+    estimator = MLPRegressor(solver=solver, random_state=0)
+    for rows in np.arange(len(x)).reshape(-1, 50):
+        estimator.partial_fit(x[rows], y[rows])
+    assert estimator.score(x, y) > 0.9
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_column_of_rounding_errors_is_not_scaled_up(dtype):
+    x = np.column_stack([normal(300, 2), np.eye(3)[np.arange(300) % 3]]).astype(dtype)
+    fitted = make_pipeline(PCA(), MLPRegressor(random_state=0)).fit(x, x[:, 0])
+    assert fitted.predict(np.array([[1, 0, 0, 0, 0]], dtype)) == pytest.approx(1, abs=0.2)
+
+
+def test_one_wild_held_out_value_does_not_stop_training():
+    x = normal(700, 3)
+    y = 2 * x[:, 0] + x[:, 1]
+    x[0, 0] = 999
+    for seed in range(6):
+        assert (
+            MLPRegressor(standardize=False, random_state=seed).fit(x, y).score(x[1:], y[1:]) > 0.9
+        )
 
 
 def test_training_goes_on_from_assigned_weights_whatever_the_new_rows():

@@ -353,3 +353,13 @@ def test_fits_trial_passes_leave_the_global_generator_where_a_hand_loop_would():
     train(tn.Sequential(Jitter(2), network()))
     after = np.random.rand()
     assert after == np.random.RandomState(0).rand(5 * X.size + 1)[-1]
+
+
+def test_the_documented_argument_names_work_as_keywords():
+    class Total(tn.Loss):
+        def forward(self, prediction, target):
+            return float((prediction - target).sum())
+
+    assert Total().forward(prediction=[[1], [2]], target=[0, 1]) == 2
+    assert tn.MSE().forward(prediction=[[1], [2]], target=[0, 1]) == 1
+    assert tn.mlp([2, 3, 1]).forward(x=X)[0].shape == (4, 1)

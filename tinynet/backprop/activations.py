@@ -41,13 +41,13 @@ def probability_limits(dtype: DType) -> tuple[Array, Array]:
 class Sigmoid(Layer):
     """Squashes each number into (0, 1), where it can be read as a probability."""
 
-    def forward(self, x: Data, /) -> tuple[Array, Array]:
+    def forward(self, x: Data) -> tuple[Array, Array]:
         """y = 1 / (1 + e⁻ˣ)"""
         x = as_batch(x, self)
         y = clip_probability(sigmoid(x))
         return y, y
 
-    def backward(self, grad: Array, y: Array, /) -> Array:
+    def backward(self, grad: Array, y: Array) -> Array:
         """dL/dx = grad · y · (1 − y), in terms of the output y."""
         grad = as_gradient(grad, self, y)
         return grad * y * (1.0 - y)
@@ -58,13 +58,13 @@ class Sigmoid(Layer):
 class Tanh(Layer):
     """Squashes each number into (−1, 1)."""
 
-    def forward(self, x: Data, /) -> tuple[Array, Array]:
+    def forward(self, x: Data) -> tuple[Array, Array]:
         """y = tanh(x)"""
         x = as_batch(x, self)
         y = np.tanh(x)
         return y, y
 
-    def backward(self, grad: Array, y: Array, /) -> Array:
+    def backward(self, grad: Array, y: Array) -> Array:
         """dL/dx = grad · (1 − y²), in terms of the output y."""
         grad = as_gradient(grad, self, y)
         return grad * (1.0 - y * y)

@@ -39,7 +39,7 @@ class Dense(Layer):
         self.weight = Parameter(initial_weights(init, inputs, outputs, rng, dtype))
         self.bias: Parameter | Any = Parameter(np.zeros(outputs, dtype)) if bias else None
 
-    def forward(self, x: Data, /) -> tuple[Array, Array]:
+    def forward(self, x: Data) -> tuple[Array, Array]:
         """y[n, j] = Σ_i x[n, i] · W[i, j] + b[j], for example n, input i and output j."""
         weight = self.weight.value
         x = as_batch(x, self, weight)
@@ -48,7 +48,7 @@ class Dense(Layer):
             y += self.bias.value  # (outputs,), added to every row
         return y, x
 
-    def backward(self, grad: Array, x: Array, /, *, input_grad: bool = True) -> Any:
+    def backward(self, grad: Array, x: Array, *, input_grad: bool = True) -> Any:
         """dL/dW = xᵀ @ grad, dL/db = the sum of grad's rows, and dL/dx = grad @ Wᵀ.
 
         These are in terms of the input x. W[i, j] reaches output j of every row n, each time

@@ -5,7 +5,7 @@ The prediction p, the target t and the gradient dL/dp are all (rows, outputs).
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from tinynet.structure import BuiltIn
 class Loss:
     """Subclass this and write `forward` and `backward`."""
 
-    def forward(self, prediction: Data, target: Data, /) -> float:
+    def forward(self, prediction: Data, target: Data) -> float:
         """L, the mean of the terms."""
         p, t = as_pair(prediction, target, self)
         return float(self.terms(p, t).mean())
@@ -44,6 +44,10 @@ class Loss:
     takes_classes = False  # each row of the prediction is one distribution over classes
     built_in = BuiltIn(base=True)
 
+    if TYPE_CHECKING:  # so that editors let your own forward choose its arguments' names
+
+        def forward(self, prediction: Data, target: Data, /) -> float: ...  # type: ignore[no-redef]
+
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
         convert_arguments(cls, Loss)  # your own loss gets its arguments checked, as ours do
@@ -55,11 +59,11 @@ class Loss:
 class MSE(Loss):
     """Mean squared error, for predicting quantities."""
 
-    def terms(self, p: Array, t: Array, /) -> Array:
+    def terms(self, p: Array, t: Array) -> Array:
         """L = the mean of (p − t)²"""
         return (p - t) ** 2
 
-    def backward(self, prediction: Data, target: Data, /) -> Array:
+    def backward(self, prediction: Data, target: Data) -> Array:
         """dL/dp = 2 (p − t) / N, for N entries."""
         p, t = as_pair(prediction, target, self)
         return (p - t) * (2 / p.size)
@@ -76,7 +80,7 @@ class BCE(Loss):
     def __init__(self, *, from_logits: bool = False) -> None:
         self.from_logits = from_logits
 
-    def terms(self, p: Array, t: Array, /) -> Array:
+    def terms(self, p: Array, t: Array) -> Array:
         """L = the mean of −t log p − (1 − t) log(1 − p)"""
         if self.from_logits:
             z = p  # put p = sigmoid(z) in the formula, and arrange it so that exp cannot overflow
@@ -85,7 +89,7 @@ class BCE(Loss):
         p = clip_probability(p)
         return -t * np.log(p) - (1.0 - t) * np.log1p(-p)  # log1p(a) is log(1 + a)
 
-    def backward(self, prediction: Data, target: Data, /) -> Array:
+    def backward(self, prediction: Data, target: Data) -> Array:
         """dL/dp = (p − t) / (p (1 − p)) / N, for N entries.
 
         The sigmoid's own derivative is p (1 − p), which cancels: dL/dz = (p − t) / N.
@@ -98,7 +102,7 @@ class BCE(Loss):
         p = clip_probability(p)
         return (p - t) / (p * (1.0 - p)) / p.size
 
-    def prepare_target(self, target: Data, shape: tuple[int, int], dtype: DType, /) -> Array:
+    def prepare_target(self, target: Data, shape: tuple[int, int], dtype: DType) -> Array:
         return binary_target(target, shape, dtype)
 
     built_in = BuiltIn(settings=("from_logits",))

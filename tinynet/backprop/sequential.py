@@ -25,7 +25,7 @@ class Sequential(Layer):
         self._layers: tuple[Any, ...] = layers
         self._spec = check_layers(self, Layer)
 
-    def forward(self, x: Data, /) -> tuple[Array, Any]:
+    def forward(self, x: Data) -> tuple[Array, Any]:
         """Each layer's output is the next one's input."""
         x = as_batch(x, self)
         caches = []
@@ -38,7 +38,7 @@ class Sequential(Layer):
             raise
         return as_output(x, self), caches
 
-    def backward(self, grad: Array, caches: Any, /, *, input_grad: bool = True) -> Any:
+    def backward(self, grad: Array, caches: Any, *, input_grad: bool = True) -> Any:
         """Each layer's dL/dx is the dL/dy of the one before it."""
         check_cache(caches, list, len(self._layers), self)
         try:

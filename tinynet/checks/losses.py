@@ -97,7 +97,7 @@ def convert_arguments(cls: type, base: type) -> None:
 
 def _converting(method: Any) -> Callable[..., Any]:
     @wraps(method)
-    def convert(loss: Any, prediction: Data, target: Data, /, *args: Any, **kwargs: Any) -> Any:
+    def convert(loss: Any, prediction: Data, target: Data, *args: Any, **kwargs: Any) -> Any:
         result = method.__get__(loss)(*as_tables(prediction, target, loss), *args, **kwargs)
         if isinstance(result, PreparedTarget):
             result = np.asarray(result)[()]

@@ -61,9 +61,10 @@ def check_aligned(**arguments: Data) -> None:
     for (first, a), (second, b) in combinations(distinct.items(), 2):
         if len(a) == len(b) and set(a) == set(b):
             raise ValueError(
-                f"{first} and {second} hold the same index labels in another order: align them by "
-                f"label with {second}.loc[{first}.index], or by position with "
-                f"{second}.set_axis({first}.index)"
+                f"{first} and {second} hold the same index labels in another order. If one was "
+                "given a new index, as after scaling, align them by position with "
+                f"{second}.set_axis({first}.index); if one was sorted or shuffled, by label with "
+                f"{second}.loc[{first}.index]"
             )
 
 
@@ -127,7 +128,9 @@ def _join(table: Any, labels: list[Any], what: str, names: Names) -> Array:
     if not names:
         raise ValueError(f"{what} has no columns")
     if missing := [name for name in names if name not in label_of]:
-        raise ValueError(f"{what} lacks the columns {missing}; it has {list(given)}: add them")
+        other = what == "x" and len(missing) == len(names)
+        advice = "for another table, set model.input_names = None" if other else "add them"
+        raise ValueError(f"{what} lacks the columns {missing}; it has {list(given)}: {advice}")
 
     if _is_frame(table):
         schema = table.schema

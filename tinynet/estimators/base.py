@@ -80,24 +80,18 @@ class MLP(Fitted):
         rows = Rows(x, target, weights)
         if weights is not None and not weights.all():
             rows = rows.take(weights > 0)
-        if not resumes:
-            self._network, self._record = (
-                Network(x.shape[1], self._hidden_sizes(), self.activation, output),
-                Record(),
-            )
-        elif output.width != self.n_outputs_:
-            raise ValueError(f"y has {output.width} columns, but it had {self.n_outputs_} before")
-        network = self._network
-        # A stream's first rows give a poor scale, so weights made for it are not worth keeping.
-        is_settled = self._record.rows_seen >= 100 or not partial
-        if resumes and not is_settled:
-            network.unfold(self.model_)
-        if self.standardize:
-            network.measure(rows)
-        if not resumes:
-            network.start(check_random_state(self.random_state), x.dtype)
-        elif is_settled:
-            network.unfold(self.model_)
+        if resumes:
+            if output.width != (width := self._network.output.width):
+                raise ValueError(f"y has {output.width} columns, but it had {width} before")
+            self._network.unfold(self.model_)
+            if self.standardize:
+                self._network.rescale(rows, may_grow=not partial)
+        else:
+            self._network = Network(x.shape[1], self._hidden_sizes(), self.activation, output)
+            self._record = Record()
+            if self.standardize:
+                self._network.measure(rows)
+            self._network.start(check_random_state(self.random_state), x.dtype)
         return rows
 
     def _train(self, training: Training, epochs: int) -> None:
@@ -118,7 +112,6 @@ class MLP(Fitted):
         network, record = self._network, self._record
         training.add_to_record()
         self.n_layers_, self.n_outputs_ = len(network.sizes), network.output.width
-        self.out_activation_ = network.output.name
         self.n_iter_, self.t_ = len(training.losses), record.rows_seen
         self.loss_curve_ = record.losses
         self.loss_ = record.losses[-1] if record.losses else math.nan

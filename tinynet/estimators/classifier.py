@@ -40,7 +40,7 @@ class MLPClassifier(ClassifierMixin, MLP):  # type: ignore[misc]
 
     def predict(self, X: Data) -> Array:
         p = self.predict_proba(X)
-        if self.out_activation_ == "logistic" and self.n_outputs_ > 1:
+        if self._network.output.name == "logistic" and self.n_outputs_ > 1:
             return (p > 0.5).astype(int)
         labels: Array = self.classes_[p.argmax(axis=1)]
         return labels

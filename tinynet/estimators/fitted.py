@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import tinynet as tn
 from tinynet.data import Array, Data
-from tinynet.estimators.network import dense_layers
+from tinynet.estimators.network import Network, dense_layers
 from tinynet.estimators.reading import read_x
 from tinynet.estimators.settings import Settings
 from tinynet.estimators.sparse import over_sparse
@@ -37,6 +37,13 @@ class Values(list[Array]):
 
 class Fitted(Settings):
     model_: tn.Sequential
+    _network: Network
+
+    @property
+    def out_activation_(self) -> str:
+        """It cannot be assigned. A classifier's logits are `model_[:-1].predict(X)`."""
+        check_is_fitted(self)
+        return self._network.output.name
 
     @property
     def coefs_(self) -> list[Array]:

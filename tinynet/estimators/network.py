@@ -62,6 +62,24 @@ class Network:
                 y_scale.update(rows.target, rows.weights)
         self.x_scale, self.y_scale = x_scale, y_scale
 
+    def rescale(self, rows: Rows, may_grow: bool) -> None:
+        """Measure more rows, and change the weights so that the predictions stay as they were.
+
+        Unless `may_grow`, no weight is made larger. A stream's first rows may span a sliver of a
+        column, and a weight drawn for that is far too large for the whole.
+        """
+        old, (old_gain, old_shift) = self.x_scale, self.y_scale.as_last_layer()
+        self.measure(rows)
+        new, (gain, shift) = self.x_scale, self.y_scale.as_last_layer()
+        weight, bias = (parameter.value for parameter in self.parameters[:2])
+        unit = old.unit if may_grow else np.maximum(old.unit, new.unit)
+        bias += ((new.centre - old.centre) / unit).dot(weight)
+        weight *= (new.unit / unit)[:, None]
+        weight, bias = (parameter.value for parameter in self.parameters[-2:])
+        gain = gain if may_grow else np.maximum(old_gain, gain)
+        weight *= old_gain / gain
+        bias[...] = (bias * old_gain + (old_shift - shift)) / gain
+
     def prepare(self, rows: Rows) -> tuple[tn.Sequential, Rows]:
         """The model and the scaled rows to give to `fit`."""
         dtype, scale = self.parameters[0].value.dtype, self.x_scale

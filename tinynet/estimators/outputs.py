@@ -14,12 +14,12 @@ from tinynet.data import Array, Data
 
 
 class Exp(tn.Layer):
-    def forward(self, x: Data, /) -> tuple[Array, Array]:
+    def forward(self, x: Data) -> tuple[Array, Array]:
         """y = exp(x)"""
         y = np.exp(as_batch(x, self))
         return y, y
 
-    def backward(self, grad: Array, y: Array, /) -> Any:
+    def backward(self, grad: Array, y: Array) -> Any:
         """dL/dx = grad · y, in terms of the output y."""
         return as_gradient(grad, self, y) * y
 
@@ -27,11 +27,11 @@ class Exp(tn.Layer):
 class Poisson(tn.Loss):
     """Half the deviance of counts t, from the log z of their predicted rate."""
 
-    def terms(self, z: Array, t: Array, /) -> Any:
+    def terms(self, z: Array, t: Array) -> Any:
         """L = the mean of t log t − t z − t + exp z"""
         return xlogy(t, t) - t * z - t + np.exp(z)
 
-    def backward(self, prediction: Data, target: Data, /) -> Any:
+    def backward(self, prediction: Data, target: Data) -> Any:
         """dL/dz = (exp z − t) / N, for N entries."""
         z, t = as_pair(prediction, target, self)
         return (np.exp(z) - t) / z.size

@@ -28,8 +28,14 @@ class Scale:
         spread = np.sqrt(self._variance)
         if not np.isfinite(spread).all():
             raise ValueError("the data holds values too large to square, over 1e150: rescale it")
-        self.constant = spread <= 4 * np.finfo(table.dtype).eps * np.abs(self._mean)
-        centre, unit = self._best(np.where(self.constant, np.abs(self._mean), spread))
+        level, rounding = np.abs(self._mean), np.finfo(table.dtype).eps
+        self.constant = spread <= 4 * rounding * level
+        spread = np.where(self.constant, level, spread)
+        noise = 100 * rounding * spread.max()
+        if level.max() <= noise:  # all were centred, as by PCA, whose last columns may be rounding
+            self.constant |= spread <= noise
+            spread[self.constant] = 0
+        centre, unit = self._best(spread)
         unit = np.where(unit > 0, unit, self.unit)
         self.unit = np.where((self.unit / 2 < unit) & (unit < 2 * self.unit), self.unit, unit)
         self.centre = np.where(np.abs(centre - self.centre) <= unit / 2, self.centre, centre)

@@ -2,12 +2,14 @@
 
 import math
 
+import numpy as np
+
 import tinynet as tn
 from tinynet.data import Array
 from tinynet.estimators.network import Network, Rows
 from tinynet.estimators.settings import USUAL_PATIENCE, Settings
 from tinynet.structure import Snapshot
-from tinynet.training.weighting import WeightedLoss
+from tinynet.training.weighting import row_losses
 
 PATIENCE_IN_STEPS = 200  # on little data an epoch is a step or two, and ten of them show nothing
 
@@ -46,12 +48,18 @@ class HeldOut:
         self.output, self.model, self.rows = network.output, model, rows
         shape, dtype = (len(rows.target), self.output.width), rows.target.dtype
         self._target = self.output.loss.prepare_target(rows.target, shape, dtype)[:]
-        shares = None if rows.weights is None else (rows.weights / rows.weights.mean())[:, None]
-        self._loss = WeightedLoss(self.output.loss, shares)
+        self._ceiling = math.nan
 
     def outputs_and_loss(self) -> tuple[Array, float]:
+        """A row's loss is capped, or one wild value in it would decide when training stops."""
         z = self.model.predict(self.rows.x)
-        return z, self.output.reported(self._loss.forward(z, self._target))
+        losses = row_losses(self.output.loss, z, self._target, None)
+        if not np.isfinite(losses).all():
+            raise FloatingPointError
+        if math.isnan(self._ceiling):
+            self._ceiling = 20 * float(np.quantile(losses, 0.8, method="lower")) + 1
+        mean = np.average(np.minimum(losses, self._ceiling), weights=self.rows.weights)
+        return z, self.output.reported(float(mean))
 
 
 class EarlyStopping(Stopping):

@@ -15,7 +15,8 @@ from tinynet.gradients.state import leaving_unchanged, reachable
 
 CONVENTIONS = """
 The conventions of check_backward(forward, backward, x=x, W=W):
-  forward(x, W)       gets copies of the arrays, in order; forward() reads your own arrays
+  forward(x, W)       gets copies of the arrays, by name or else in order
+  forward()           reads your own arrays
     returns           y,  or (y, cache),  or (y1, y2, cache),  or [y1, y2] with no cache
   backward(dy, cache) gets a gradient for each output, then the cache if there is one;
                       a scalar loss's backward may leave out the gradient, or both
@@ -38,8 +39,9 @@ def check_backward(
         check_backward(cost_and_gradient, theta=theta)              # (loss, gradients)
         check_backward(lambda: net.forward(x), lambda dy: (net.backward(dy), net.dW), x=x, W=net.W)
 
-    A `forward` that takes arguments gets float64 copies of the arrays, in order. One that takes
-    none reads your own arrays, which are nudged in place and put back.
+    A `forward` that takes arguments gets float64 copies of the arrays: by name if they have its
+    arguments' names, or else in order. One that takes none reads your own arrays, which are nudged
+    in place and put back.
     """
     pair = Pair(forward, backward, arrays)
     generator = np.random.default_rng(rng)
@@ -66,6 +68,8 @@ class Pair(Function):
             raise _refusal("forward and backward must be functions, and the arrays need names")
         if not arrays:
             raise _refusal("there are no arrays to check: give each by name")
+        if set(names := required_arguments(forward) or ()) == set(arrays):
+            arrays = {name: arrays[name] for name in names}  # as Python would match them
         given = {name: _given_array(name, array) for name, array in arrays.items()}
         # Arrays with fewer axes are biases, gains and slopes, which may have a range of their own.
         axes = max(array.ndim for array in given.values())

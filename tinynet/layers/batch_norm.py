@@ -32,7 +32,7 @@ class BatchNorm(Layer):
         self.momentum = number(momentum, "momentum", most=1)
         self.eps = number(eps, "eps", least=1e-30)
 
-    def forward(self, x: Data, /) -> tuple[Array, tuple[Array, Array]]:
+    def forward(self, x: Data) -> tuple[Array, tuple[Array, Array]]:
         """y = weight · x̂ + bias, with x̂ = (x − mean) / σ and σ = √(variance + eps) per column."""
         x = as_batch(x, self, self.weight.value)
         rows = len(x)
@@ -46,7 +46,7 @@ class BatchNorm(Layer):
         self.running_var += self.momentum * (unbiased - self.running_var)
         return self._normalise(centred, variance)
 
-    def backward(self, grad: Array, cache: tuple[Array, Array], /) -> Array:
+    def backward(self, grad: Array, cache: tuple[Array, Array]) -> Array:
         """dL/dx = weight / σ · (grad − mean(grad) − x̂ · mean(grad · x̂)), in terms of x̂.
 
         x reaches x̂ by three paths: directly, through the mean, and through the variance.

@@ -28,7 +28,7 @@ class Concat(Layer):
         self._layers: tuple[Any, ...] = branches
         self._spec = check_layers(self, Layer)
 
-    def forward(self, x: Data, /) -> tuple[Array, Any]:
+    def forward(self, x: Data) -> tuple[Array, Any]:
         """y = [branch₁(x), branch₂(x), …], of shape (rows, the sum of their widths)."""
         x = as_batch(x, self)
         outputs, branches = [], []
@@ -39,7 +39,7 @@ class Concat(Layer):
         y = as_output(np.concatenate(outputs, axis=1), self)
         return y, (y, branches)
 
-    def backward(self, grad: Array, cache: Any, /) -> Array:
+    def backward(self, grad: Array, cache: Any) -> Array:
         """dL/dx = the sum of the branches' dL/dx, each given its own columns of grad."""
         check_cache(cache, tuple, 2, self)
         y, branches = cache

@@ -19,14 +19,14 @@ class Dropout(Layer):
             raise ValueError("p must be below 1, or nothing would get through")
         self.rng = np.random.default_rng(rng)
 
-    def forward(self, x: Data, /) -> tuple[Array, Array]:
+    def forward(self, x: Data) -> tuple[Array, Array]:
         """y = mask · x, where the mask is 0 or 1 / (1 − p), so that y is x on average."""
         x = as_batch(x, self)
         kept = self.rng.random(x.shape, np.float32) >= self.p  # (rows, features)
         mask = kept * x.dtype.type(1 / (1 - self.p))  # in x's dtype
         return mask * x, mask
 
-    def backward(self, grad: Array, mask: Array, /) -> Array:
+    def backward(self, grad: Array, mask: Array) -> Array:
         """dL/dx = grad · mask, which depends on neither the input nor the output."""
         grad = as_gradient(grad, self, mask)
         return grad * mask

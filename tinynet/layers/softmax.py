@@ -31,13 +31,13 @@ def softmax(x: Array) -> Array:
 class Softmax(Layer):
     """Turns each row into probabilities that sum to 1."""
 
-    def forward(self, x: Data, /) -> tuple[Array, Array]:
+    def forward(self, x: Data) -> tuple[Array, Array]:
         """y[j] = exp(x[j]) / Σ_k exp(x[k]), within each row."""
         x = as_batch(x, self)
         y = clip_probability(softmax(x))
         return y, y
 
-    def backward(self, grad: Array, y: Array, /) -> Array:
+    def backward(self, grad: Array, y: Array) -> Array:
         """dL/dx[j] = y[j] · (grad[j] − Σ_k grad[k] · y[k]), in terms of the output y.
 
         x[j] raises its own output and, through the shared sum, lowers them all:
@@ -61,7 +61,7 @@ class CrossEntropy(Loss):
     def __init__(self, *, from_logits: bool = False) -> None:
         self.from_logits = from_logits
 
-    def terms(self, p: Array, t: Array, /) -> Array:
+    def terms(self, p: Array, t: Array) -> Array:
         """L = the mean over the rows of −Σ_k t[k] · log p[k]"""
         if self.from_logits:
             z = less_largest(p)
@@ -71,7 +71,7 @@ class CrossEntropy(Loss):
             log_p = np.log(clip_probability(p))
         return -sum_within_rows(t * log_p)
 
-    def backward(self, prediction: Data, target: Data, /) -> Array:
+    def backward(self, prediction: Data, target: Data) -> Array:
         """dL/dp = −t / p / N, for N rows.
 
         Taken on through the softmax, with each row of t summing to 1, dL/dz = (p − t) / N.
@@ -84,7 +84,7 @@ class CrossEntropy(Loss):
         check_probabilities(p, rows_sum_to_one=True)
         return -t / clip_probability(p) / rows
 
-    def prepare_target(self, target: Data, shape: tuple[int, int], dtype: DType, /) -> Any:
+    def prepare_target(self, target: Data, shape: tuple[int, int], dtype: DType) -> Any:
         return class_target(target, shape, dtype)
 
     built_in = BuiltIn(settings=("from_logits",))

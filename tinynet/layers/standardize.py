@@ -35,14 +35,14 @@ class Standardize(Layer):
         layer.input_names = column_names(x)
         return layer
 
-    def forward(self, x: Data, /) -> tuple[Array, Array]:
+    def forward(self, x: Data) -> tuple[Array, Array]:
         """y = (x − mean) / scale"""
         dtype = self._dtype or (FLOAT32 if getattr(x, "dtype", None) is FLOAT32 else FLOAT64)
         x = as_batch(x, self, self.mean)
         y = ((x - self.mean) / self.scale).astype(dtype, copy=False)  # (rows, features)
         return y, y
 
-    def backward(self, grad: Array, y: Array, /) -> Array:
+    def backward(self, grad: Array, y: Array) -> Array:
         """dL/dx = grad / scale, whatever the input and the output."""
         grad = as_gradient(grad, self, y)
         return (grad / self.scale).astype(grad.dtype, copy=False)

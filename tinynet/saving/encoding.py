@@ -148,6 +148,8 @@ def _is_numpy_scalar(value: Any) -> bool:
 def _is_plain_object(value: Any) -> bool:
     """An instance of a class that is written in Python is no more than its attributes."""
     cls: Any = type(value)
+    if hasattr(cls, "__array__"):  # such as a data frame
+        return False
     has_attributes = hasattr(value, "__dict__") or hasattr(cls, "__slots__")
     return cls in (SimpleNamespace, object) or (has_attributes and cls.__new__ is object.__new__)
 

@@ -58,8 +58,8 @@ def _positions(optimizer: Optimizer, positions: dict[int, str]) -> list[str]:
     """Where in the model each of the optimizer's parameters is."""
     if type(optimizer) not in BUILT_INS or not is_built_in(optimizer):
         raise ValueError(
-            f"optimizer is your own or a patched {type(optimizer).__name__}, and only a built-in "
-            "one's state is known: leave out optimizer="
+            f"optimizer ({type(optimizer).__name__}) is your own or is patched, and only a "
+            "built-in one's state is known: leave out optimizer="
         )
     if any(id(parameter) not in positions for parameter in optimizer.parameters):
         raise ValueError(
