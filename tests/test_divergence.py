@@ -117,8 +117,9 @@ def interrupted(action, after):
     """Run `action` with a Ctrl-C at its nth call or return. False if it ended before that."""
     events = iter(range(after, -1, -1))
 
-    def count(*_):
-        if not next(events):
+    def count(frame, *_):
+        # Halfway through NumPy's own errstate, a Ctrl-C leaves it set whatever its caller does.
+        if not frame.f_code.co_qualname.startswith("errstate.") and not next(events):
             raise KeyboardInterrupt  # which also turns this profiler off
 
     sys.setprofile(count)

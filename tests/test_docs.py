@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -27,10 +28,15 @@ def run(arguments, folder, **options):
     )
 
 
+def can_run(code):
+    """torch and JAX are not among the test dependencies, but .ci/run has them."""
+    return all(map(find_spec, re.findall(r"^import (torch|jax)$", code, re.MULTILINE)))
+
+
 @every_page
 def test_python_blocks_run_and_print_what_the_page_shows(page, tmp_path):
     for process in page.read_text(encoding="utf-8").split("<!-- new process -->"):
-        blocks = BLOCK.findall(process)
+        blocks = [block for block in BLOCK.findall(process) if can_run(block[0])]
         script = "\nprint(end='\\f')\n".join(code for code, _ in blocks)
         result = run([sys.executable, "-W", "error", "-c", script], tmp_path)
         assert result.returncode == 0, result.stderr

@@ -123,6 +123,7 @@ def test_on_scaled_data_every_step_is_scikit_learns(task, options):
     assert_allclose(ours.loss_curve_, theirs.loss_curve_, rtol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:scipy.optimize:DeprecationWarning")  # from scikit-learn 1.6
 @pytest.mark.parametrize(
     ("task", "solver"), [*((task, "lbfgs") for task in TASKS), ("a quantity", "lm")]
 )

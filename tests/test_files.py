@@ -504,7 +504,7 @@ def test_an_optimizer_that_cannot_be_resumed_is_refused():
     model = network()
     with pytest.raises(ValueError, match="not this model's"):
         saved(model, optimizer=tn.Adam(network().parameters()))
-    with pytest.raises(ValueError, match=r"your own.*Mine"):
+    with pytest.raises(ValueError, match=r"Mine.*your own"):
         saved(model, optimizer=type("Mine", (tn.Adam,), {})(model.parameters()))
     with pytest.raises(ValueError, match="needs into="):
         tn.load(saved(model), optimizer=tn.Adam(model.parameters()))

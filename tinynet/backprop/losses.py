@@ -46,7 +46,7 @@ class Loss:
 
     if TYPE_CHECKING:  # so that editors let your own forward choose its arguments' names
 
-        def forward(self, prediction: Data, target: Data, /) -> float: ...  # type: ignore[no-redef]
+        def forward(self, prediction: Data, target: Data, /) -> float: ...  # type: ignore[misc]
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
