@@ -115,3 +115,17 @@ def test_divergence_in_the_very_last_step_ends_the_history_in_nan():
             models, X, Y, loss=tn.MSE(), optimizer=lambda p: tn.SGD(p, 1e30), epochs=1
         )
     assert np.isnan(history.loss).tolist() == [True]
+
+
+def test_the_model_axis_stays_innermost_in_every_product(monkeypatch):
+    """A copy in another layout changes no number, but more than doubles the time."""
+    einsum, strides = np.einsum, []
+
+    def watched(formula, a, b, out):
+        strides.extend(array.strides[0] for array in (a, b, out))
+        einsum(formula, a, b, out=out)
+
+    monkeypatch.setattr(np, "einsum", watched)
+    models = [tn.mlp([2, 3, 2], rng=seed) for seed in range(20)]
+    tn.fit_many(models, X, X, loss=tn.MSE(), optimizer=tn.SGD, epochs=2)
+    assert set(strides) == {8}

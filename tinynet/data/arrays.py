@@ -74,8 +74,11 @@ def as_floats(
 
 def is_finite(array: Array) -> bool:
     """np.isfinite(array).all(), sooner: one NaN or inf spoils the sum of squares."""
-    is_small = array.nbytes <= 80_000  # or BLAS wakes its threads, which is slow on a busy machine
-    return (is_small and math.isfinite(np.vdot(array, array))) or bool(np.isfinite(array).all())
+    if array.size > 1_000:
+        if array.size > 10_000 and array.itemsize == 8:  # BLAS would wake its threads for the sum
+            return bool(np.isfinite(array).all())
+        array = array.ravel("K")  # or vdot would copy a transposed array
+    return math.isfinite(np.vdot(array, array)) or bool(np.isfinite(array).all())
 
 
 def extremes(array: Array) -> tuple[float, float]:

@@ -118,7 +118,7 @@ class Stack:
             layers.append(layer)
         self.parameters = list(self.twins)
         self.model = Sequential(*layers)
-        InputSpec.of(self.model).copies = False  # a copy of x would lose its layout
+        InputSpec.of(self.model).first_layer_checks = True  # or a copy of x would lose its layout
         x, target, _ = data.take()
         self.x, self.target = layout.stack(x), layout.stack(target)
 
@@ -128,12 +128,8 @@ class Stack:
         # The loss is a mean over every model's rows, where each model wants the mean over its own.
         loss: Any = WeightedLoss(self.loss, np.array(layout.models, self.x.dtype))
         input_grad = not takes_input_grad(self.model)
-        reserve(
-            8
-            * self.x.itemsize
-            * len(self.x)
-            * max(p.value.size // layout.models for p in self.parameters)
-        )
+        widest = max(parameter.value.size // layout.models for parameter in self.parameters)
+        reserve(8 * len(self.x) * widest * self.x.itemsize)
         losses = np.zeros((epochs, layout.models))
         with np.errstate(all="ignore"):
             try:
@@ -147,7 +143,7 @@ class Stack:
 
     def _losses(self, prediction: Array) -> Array:
         rows = row_losses(self.loss, prediction, self.target, None)
-        return np.asarray(self.layout.split(rows[:, None]).mean(axis=(1, 2)))
+        return np.asarray(self.layout.split(rows[:, None]).sum(axis=(1, 2)) / self.layout.rows)
 
     def _sound(self, optimizer: Optimizer, losses: Array) -> Array:
         """Which models have neither blown up nor overflowed."""

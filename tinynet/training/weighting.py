@@ -37,7 +37,7 @@ class WeightedLoss:
 
     def backward(self, prediction: Array, target: Array) -> Array:
         """Row n's gradient comes from row n's loss alone, so it takes that row's weight."""
-        grad = self.loss.backward(prediction.copy(), target.copy())
+        grad = self.loss.backward(prediction.copy("K"), target.copy("K"))
         if self.weights is None or grad is None:
             return grad
         largest = np.finfo(prediction.dtype).max  # a saturated output's −1 / p is near it already
