@@ -1,4 +1,6 @@
+import sys
 import tracemalloc
+from contextlib import suppress
 
 import numpy as np
 from hypothesis import strategies as st
@@ -74,3 +76,21 @@ def peak_megabytes(call):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / 1e6
+
+
+def interrupted(action, after):
+    """Run `action` with a Ctrl-C at its nth call or return. False if it ended before that."""
+    events = iter(range(after, -1, -1))
+
+    def count(frame, *_):
+        # Halfway through NumPy's own errstate, a Ctrl-C leaves it set whatever its caller does.
+        if not frame.f_code.co_qualname.startswith("errstate.") and not next(events):
+            raise KeyboardInterrupt  # which also turns this profiler off
+
+    sys.setprofile(count)
+    try:
+        with suppress(KeyboardInterrupt):
+            action()
+    finally:
+        sys.setprofile(None)
+    return next(events, None) is None  # it was raised, even if a closing generator swallowed it

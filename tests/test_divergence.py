@@ -1,13 +1,12 @@
 """A run that blows up, or is interrupted, leaves a model that can be used."""
 
 import pickle
-import sys
 
 import numpy as np
 import pytest
 
 import tinynet as tn
-from tests.helpers import X, Y, network, peak_megabytes, train, weights
+from tests.helpers import X, Y, interrupted, network, peak_megabytes, train, weights
 from tests.specimens import Gain, normal
 
 x = normal(100, 3)
@@ -113,25 +112,6 @@ def test_a_row_of_no_weight_cannot_blow_up():
     assert train(model, [1, 1], [1, 1e30], sample_weight=[1, 0], **options).loss[0] == 1
 
 
-def interrupted(action, after):
-    """Run `action` with a Ctrl-C at its nth call or return. False if it ended before that."""
-    events = iter(range(after, -1, -1))
-
-    def count(frame, *_):
-        # Halfway through NumPy's own errstate, a Ctrl-C leaves it set whatever its caller does.
-        if not frame.f_code.co_qualname.startswith("errstate.") and not next(events):
-            raise KeyboardInterrupt  # which also turns this profiler off
-
-    sys.setprofile(count)
-    try:
-        action()
-    except KeyboardInterrupt:
-        return True
-    finally:
-        sys.setprofile(None)
-    return False
-
-
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("many", [False, True])
 def test_ctrl_c_at_any_moment_leaves_a_usable_model(many):
@@ -180,3 +160,12 @@ def test_an_optimizer_with_no_learning_rate_is_put_back_too():
     with pytest.raises(FloatingPointError):
         train(model, x, y, loss=MSE, optimizer=Plain(model.parameters()), epochs=999)
     assert (weights(model) == weights(relus())).all()
+
+
+def test_a_validation_loss_of_nan_from_finite_predictions_is_reported():
+    class Root(tn.MSE):
+        def forward(self, prediction, target):
+            return super().forward(prediction, target) + float(np.sqrt(target).sum())
+
+    with pytest.raises(FloatingPointError, match="the validation loss"):
+        train(network(), loss=Root(), validation=(X, np.full(4, -1)), epochs=3)

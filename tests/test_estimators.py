@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from sklearn.preprocessing import StandardScaler, scale
 from sklearn.utils.estimator_checks import check_estimator
 
 import tinynet as tn
-from tests.helpers import X, Y
+from tests.helpers import X, Y, interrupted
 from tests.specimens import normal
 from tinynet.estimators import MLPClassifier, MLPRegressor
 from tinynet.estimators.outputs import Exp, Poisson
@@ -329,6 +330,22 @@ def test_ctrl_c_leaves_the_training_so_far_and_divergence_none_of_it(monkeypatch
     with pytest.raises(KeyboardInterrupt):
         estimator.fit(DATA * 9, SIGNAL)
     assert_array_equal(estimator.predict(DATA), expected)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("warm_start", [False, True])
+def test_ctrl_c_at_any_moment_leaves_it_usable_or_unfitted(warm_start):
+    x, y = DATA + 1e6, SIGNAL[:, 0]
+    fitted = MLPRegressor(5, max_iter=3, warm_start=warm_start, random_state=0).fit(x, y)
+    usable = 0
+    for after in range(0, 10**6, 11):
+        estimator = copy.deepcopy(fitted)
+        if not interrupted(partial(estimator.fit, x, y), after):
+            break
+        if warm_start or hasattr(estimator, "coefs_"):
+            usable += 1
+            assert_allclose(estimator.predict(x), fitted.predict(x), atol=0.2)
+    assert usable > 50
 
 
 def test_tables_are_matched_by_name_when_training_goes_on():

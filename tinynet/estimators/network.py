@@ -101,7 +101,11 @@ class Network:
         values[1] -= self.x_scale.centre.dot(values[0])
         gain, shift = self.y_scale.as_last_layer()
         values[-2:] = values[-2] * gain, values[-1] * gain + shift
-        _write(_parameters(model), values)
+        try:
+            _write(_parameters(model), values)
+        except KeyboardInterrupt:  # a new weight makes no sense beside an old bias, so finish
+            _write(_parameters(model), values)
+            raise
 
     def unfold(self, model: tn.Sequential) -> None:
         """Go on from this model for raw data, whose weights the user may have changed."""

@@ -28,7 +28,8 @@ class Scorer:
             self._constant = self._every_row(self.t)
             self._base = self._terms(self._constant)
             plain = self.kind()  # it takes probabilities, even if `loss` takes logits
-            self.chance = round(WeightedLoss(plain, weights).forward(self._constant, self.t), 300)
+            chance = WeightedLoss(plain, weights).forward(self._constant, self.t)
+            self.chance = chance if chance > 1e-300 else 0.0  # a clipped probability leaves a trace
             self._room = self._base - self._terms(self.t)
         else:
             self._measure_users_loss(prediction)
