@@ -1,6 +1,5 @@
 import sys
 import tracemalloc
-from contextlib import suppress
 
 import numpy as np
 from hypothesis import strategies as st
@@ -89,8 +88,10 @@ def interrupted(action, after):
 
     sys.setprofile(count)
     try:
-        with suppress(KeyboardInterrupt):
-            action()
+        action()
+        sys.setprofile(None)  # here as well, as this call is itself an event
+    except KeyboardInterrupt:
+        pass
     finally:
         sys.setprofile(None)
     return next(events, None) is None  # it was raised, even if a closing generator swallowed it

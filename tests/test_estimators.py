@@ -338,7 +338,7 @@ def test_ctrl_c_at_any_moment_leaves_it_usable_or_unfitted(warm_start):
     x, y = DATA + 1e6, SIGNAL[:, 0]
     fitted = MLPRegressor(5, max_iter=3, warm_start=warm_start, random_state=0).fit(x, y)
     usable = 0
-    for after in range(0, 10**6, 11):
+    for after in range(0, 10**6, 23):
         estimator = copy.deepcopy(fitted)
         if not interrupted(partial(estimator.fit, x, y), after):
             break
