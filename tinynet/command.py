@@ -11,7 +11,7 @@ from typing import NoReturn
 import tinynet as tn
 from tinynet.demos import DEMOS
 from tinynet.exercises.commands import add_commands
-from tinynet.structure.text import table
+from tinynet.structure.text import escaped, table
 
 
 class Parser(argparse.ArgumentParser):
@@ -72,7 +72,7 @@ def run_demo(name: str, folder: Path) -> int:
     picture = folder / f"{name}.png"
     try:
         failures = importlib.import_module(f"tinynet.demos.{name}").run(picture).get("failures")
-        print("\nSaved", str(picture.resolve()).encode("ascii", "backslashreplace").decode())
+        print("\nSaved", escaped(str(picture.resolve())))
     except OSError:
         raise  # about the folder, not the network
     except Exception as error:  # most likely from a formula that the reader has edited

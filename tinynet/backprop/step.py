@@ -28,5 +28,5 @@ def backpropagate(
     if input_grad:
         model.backward(grad, cache)  # back up through the layers
     else:
-        model.backward(grad, cache, input_grad=False)  # the same, but for dL/dx of the data itself
+        model.backward(grad, cache, input_grad=False)  # the same, but skip dL/dx of the data
     return prediction

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from copy import copy
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,18 +33,16 @@ class Rows(NamedTuple):
 
 class Network:
     def __init__(self, inputs: int, hidden: Sequence[int], activation: str, output: Output) -> None:
-        self.sizes, self.activation, self.output = (
-            [inputs, *hidden, output.width],
-            activation,
-            output,
-        )
+        self.sizes = [inputs, *hidden, output.width]
+        self.activation, self.output = activation, output
         self.x_scale = InputScale(inputs)
         self.y_scale = (RateScale if output.name == "exp" else TargetScale)(output.width)
 
     def start(self, draws: "np.random.RandomState", dtype: DType) -> None:
         """Draw the weights and biases as scikit-learn does, so that a seed means the same."""
         self.scaled = self._empty(dtype)
-        for layer, (inputs, outputs) in zip(dense_layers(self.scaled), pairwise(self.sizes)):
+        for layer in dense_layers(self.scaled):
+            inputs, outputs = layer.weight.value.shape
             limit = np.sqrt((2 if self.activation == "logistic" else 6) / (inputs + outputs))
             for parameter in (layer.weight, layer.bias):
                 parameter.value[...] = draws.uniform(-limit, limit, parameter.value.shape)
@@ -126,7 +123,7 @@ def dense_layers(model: tn.Sequential) -> list[tn.Dense]:
 
 
 def _parameters(model: tn.Sequential) -> list[tn.Parameter]:
-    """Weight, bias, weight, bias and so on."""
+    """model.parameters(), without the search that each `partial_fit` would pay for twice."""
     return [parameter for layer in dense_layers(model) for parameter in (layer.weight, layer.bias)]
 
 

@@ -16,7 +16,7 @@ class Scale:
         self.centre, self.unit = np.zeros(columns), np.ones(columns)
         self.constant = np.zeros(columns, bool)
         self._weight = 0.0  # of all the rows so far, and these are over the same rows:
-        self._mean, self._variance, self._filled = np.zeros((3, columns))
+        self._mean, self._variance = np.zeros((2, columns))
 
     def update(self, table: Any, weights: Array | None) -> None:
         """Take in more rows. A unit or centre that is still about right is kept."""
@@ -67,10 +67,17 @@ class Scale:
         new, shift = weight / self._weight, mean - self._mean
         self._mean = self._mean + new * shift
         self._variance = (1 - new) * (self._variance + new * shift**2) + new * variance
-        self._filled = (1 - new) * self._filled + new * (shares @ (block != 0))
 
 
 class InputScale(Scale):
+    _filled: Any = 0.0  # the share of each column's entries that are not 0
+
+    def _add(self, block: Any, weights: Array) -> None:
+        super()._add(block, weights)
+        weight = weights.sum()
+        new = weight / self._weight
+        self._filled = (1 - new) * self._filled + new * (weights / weight @ (block != 0))
+
     def _best(self, spread: Array) -> tuple[Array, Array]:
         """A rare word or category has a tiny spread, which would make its few entries huge."""
         return self._mean, spread / np.sqrt(np.where(self._filled > 0, self._filled, 1))

@@ -37,4 +37,5 @@ def over_sparse(model: tn.Sequential, matrix: Any, centre: Array) -> tuple[tn.Se
     first, *rest = model
     dtype = first.weight.value.dtype
     digits = np.column_stack(np.divmod(np.arange(matrix.shape[0]), RADIX)).astype(dtype)
-    return tn.Sequential(SparseDense(first, matrix.astype(dtype), centre), *rest), digits
+    layer = SparseDense(first, matrix.astype(dtype, copy=False), centre)
+    return tn.Sequential(layer, *rest), digits

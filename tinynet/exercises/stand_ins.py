@@ -6,7 +6,7 @@ import numpy as np
 
 from tinynet.data import Array
 from tinynet.exercises import starter1
-from tinynet.exercises.verdicts import Work, Wrong, is_built_in
+from tinynet.exercises.verdicts import Work, Wrong, is_from_tinynet
 
 
 def parameter_class(work: Work) -> Any:
@@ -71,7 +71,7 @@ def _unpack(cache: Any, owner: Any) -> Any:
 
 def _posing_as(theirs: Any, **attributes: Any) -> Any:
     """An object of the student's class, so that methods they added, like zero_grad, are there."""
-    own = isinstance(theirs, type) and not is_built_in(theirs)
+    own = isinstance(theirs, type) and not is_from_tinynet(theirs)
     stand_in: Any = object.__new__(type("StandIn", (theirs,) if own else (), {}))
     vars(stand_in).update(attributes)
     return stand_in

@@ -23,7 +23,7 @@ class ToDo(Exception):
     """Which part of an answer is not written yet."""
 
 
-def is_built_in(thing: Any) -> bool:
+def is_from_tinynet(thing: Any) -> bool:
     """Whether a class or function is tinynet's, and so not a student's."""
     return str(getattr(thing, "__module__", "")).startswith("tinynet.")
 

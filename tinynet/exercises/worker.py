@@ -24,7 +24,7 @@ import numpy as np
 import tinynet as tn
 from tinynet.exercises import track1, track2
 from tinynet.exercises.blocks import Block, blocks
-from tinynet.exercises.verdicts import FILENAME, ToDo, Wrong, is_built_in
+from tinynet.exercises.verdicts import FILENAME, ToDo, Wrong, is_from_tinynet
 
 TRACKS = {1: list(track1.CHECKS), 2: list(track2.STARTERS)}
 EXERCISES = TRACKS[1] + TRACKS[2]
@@ -98,7 +98,7 @@ class Worker:
     def check(self, name: str) -> None:
         answer = self.work[name]
         for part in answer, getattr(answer, "backward", None), getattr(answer, "step", None):
-            if is_built_in(part) and part not in UNWRITTEN:
+            if is_from_tinynet(part) and part not in UNWRITTEN:
                 raise Wrong("this is tinynet's own code: write yours")
         track = track1 if name in TRACKS[1] else track2
         with np.errstate(all="ignore"):

@@ -3,7 +3,7 @@
 import textwrap
 from dataclasses import dataclass, field
 
-from tinynet.structure.text import table
+from tinynet.structure.text import escaped, table
 
 
 @dataclass
@@ -96,4 +96,4 @@ class Report:
                 "Skipped entries have no slope that can be measured at the given point (a kink,\n"
                 "the edge of a domain, or too much rounding). Points nearby were checked as well."
             )
-        return "\n\n".join(notes).encode("ascii", "backslashreplace").decode()
+        return escaped("\n\n".join(notes))

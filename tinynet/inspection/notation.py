@@ -4,6 +4,8 @@ import re
 import unicodedata
 from itertools import groupby
 
+from tinynet.structure.text import escaped
+
 SYMBOLS = {
     "·": "*", "⋅": "*", "×": "*", "⊙": "*", "÷": "/", "−": "-", "±": "+/-", "ᵀ": ".T",
     "≤": "<=", "≥": ">=", "≠": "!=", "≈": "~=", "←": "<-", "→": "->", "∞": "inf",
@@ -43,4 +45,4 @@ def _spell(character: str) -> str:
     if re.fullmatch(f"[{GREEK}]", character):
         name = unicodedata.name(character, "?").split()[-1]
         return name.title() if character.isupper() else name.lower()
-    return character.encode("ascii", "backslashreplace").decode()
+    return escaped(character)

@@ -19,6 +19,7 @@ from tinynet.saving.models import ModelReader, describe_layer
 from tinynet.saving.optimizers import PREFIX, describe_optimizer, plan_optimizer
 from tinynet.saving.replacing import replacing
 from tinynet.structure import InputSpec, check_dtypes, check_instance, walk
+from tinynet.structure.text import escaped
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
@@ -137,5 +138,4 @@ def _saying(failure: str) -> Iterator[None]:
     except Exception as error:
         is_ours = type(error) in (ValueError, MismatchError)
         cause = error if is_ours else f"it is damaged ({error!r:.200})"
-        in_ascii = str(cause).encode("ascii", "backslashreplace").decode()  # it quotes the file
-        raise ValueError(f"{failure}: {in_ascii}") from None
+        raise ValueError(f"{failure}: {escaped(str(cause))}") from None  # it quotes the file

@@ -13,3 +13,8 @@ def table(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> str:
         ).rstrip()
         for row in rows
     )
+
+
+def escaped(text: str) -> str:
+    """In ASCII, which survives any pipe, with other characters as Python would escape them."""
+    return text.encode("ascii", "backslashreplace").decode()

@@ -4,6 +4,8 @@ import math
 import textwrap
 from dataclasses import dataclass
 
+from tinynet.structure.text import escaped
+
 
 @dataclass
 class Problem:
@@ -39,4 +41,4 @@ class Diagnosis:
                 lines += textwrap.wrap(text, 88, initial_indent="  ", subsequent_indent="    ")
         if self.ok:
             lines.append("Nothing is wrong.")
-        return "\n".join(lines).encode("ascii", "backslashreplace").decode()  # users' names too
+        return escaped("\n".join(lines))  # users' names too
