@@ -24,7 +24,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tinynet as tn
-from tests.data import own_layers
+from tests.data import every_kind, own_layers
 from tests.helpers import X, models_and_inputs, network, train, weights
 from tests.specimens import Gain, Noisy
 from tinynet.saving import archive
@@ -185,6 +185,32 @@ def test_a_version_2_file_opens_whole_and_resumes():
     np.testing.assert_allclose(
         model(rows), [[0.217289, -0.311792], [-0.282722, 0.422812]], atol=1e-4
     )
+
+
+def test_a_version_2_file_with_every_kind_of_attribute_opens_whole():
+    model = tn.load(DATA / "version2_every_kind.npz", into=every_kind.fresh_model())
+    keeper, expected = model[1], every_kind.used_model()[1]
+    for name in ("gains", "code", "supplied", "slot", "values", "shared"):
+        assert repr(getattr(keeper, name)) == repr(getattr(expected, name))
+    assert keeper.parent is model and keeper.shared[0] is keeper.shared[1]
+    assert keeper.inner[0].bias.value.tolist() == [2, 2]
+    assert [g.random() for g in keeper.generators] == [g.random() for g in expected.generators]
+
+
+@pytest.mark.parametrize(
+    ("name", "loss"),
+    [
+        ("SGD", 0.10623338866365004),
+        ("Adam", 1.6272242554620178),
+        ("LBFGS", 0.02497130213744927),
+        ("LevenbergMarquardt", 0.018001972734196337),
+    ],
+)
+def test_a_version_2_run_of_each_optimizer_goes_on_as_it_did_in_its_release(name, loss):
+    model = tn.mlp([1, 3, 1])
+    optimizer = getattr(tn, name)(model.parameters())
+    tn.load(DATA / f"version2_{name}.npz", into=model, optimizer=optimizer)
+    assert every_kind.train(model, optimizer).loss[-1] == pytest.approx(loss, rel=1e-8)
 
 
 # What a layer may hold
