@@ -446,7 +446,6 @@ def test_a_model_that_cannot_predict_is_not_cleared():
 
 def test_a_wrong_backward_is_located_even_in_a_built_in(monkeypatch):
     monkeypatch.setattr(tn.Tanh, "backward", Flipped.backward)
-    monkeypatch.setitem(tn.Tanh.built_in.methods, "backward", Flipped.backward)  # as an edit would
     assert "Tanh at position 1" in slowly(xor(0)).diagnose().problems[0].evidence
 
 

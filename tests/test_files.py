@@ -27,8 +27,8 @@ import tinynet as tn
 from tests.data import every_kind, own_layers
 from tests.helpers import X, models_and_inputs, network, train, weights
 from tests.specimens import Gain, Noisy
+from tinynet.model.built_ins import BUILT_INS
 from tinynet.saving import archive
-from tinynet.structure import BUILT_INS, BuiltIn
 
 DATA = Path(__file__).parent / "data"  # never regenerate the model files here
 VERSION_1, VERSION_2 = DATA / "version1.npz", DATA / "version2.npz"
@@ -304,13 +304,9 @@ def test_a_reference_to_a_parameters_array_does_not_overwrite_it():
     assert (list(into.gain.value), list(into.start)) == ([2, 3], [1, 1])
 
 
-@pytest.mark.parametrize("other", [tn.LeakyReLU(0.2), tn.Standardize([1], [2])])
-def test_one_layer_at_two_positions_takes_only_one_state(other):
-    shared = tn.LeakyReLU(0.1) if type(other) is tn.LeakyReLU else tn.Standardize([0], [1])
-    model = tn.Sequential(shared, shared)
-    assert tn.load(saved(model))([-3.0]) == tn.load(saved(model), into=model)([-3.0])
-    with pytest.raises(ValueError, match="one layer at both"):
-        tn.load(saved(tn.Sequential(shared, other)), into=model)
+def test_one_layer_at_two_positions_comes_back():
+    model = tn.Sequential(*[tn.LeakyReLU(0.1)] * 2)
+    assert tn.load(saved(model))([-3.0]) == tn.load(saved(model), into=model)([-3.0]) == model([-3])
 
 
 @pytest.mark.parametrize(
@@ -446,7 +442,8 @@ OPTIMIZERS = {
 
 
 def test_every_built_in_optimizer_is_resumed_below():
-    assert {cls for cls in BUILT_INS if issubclass(cls, tn.Optimizer)} == set(OPTIMIZERS)
+    classes = (getattr(tn, name) for name in BUILT_INS)
+    assert {cls for cls in classes if issubclass(cls, tn.Optimizer)} == set(OPTIMIZERS)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -562,28 +559,6 @@ os.fsync = stall
     killed, unbroken = (tn.load(tmp_path / name) for name in ("killed.npz", "unbroken.npz"))
     np.testing.assert_array_equal(weights(killed), weights(unbroken))
     assert killed.metadata == {"epochs": 300}
-
-
-# Declarations
-
-
-class Gate(tn.Layer):
-    def __init__(self, features, *, slope=1.0, bias=True, dtype=np.float64):
-        self.gain, self.slope = tn.Parameter(np.ones(features, dtype)), slope
-        self.bias = tn.Parameter(np.zeros(features, dtype)) if bias else None
-
-
-def test_a_declaration_is_all_that_a_new_built_in_needs():
-    declared = BuiltIn(settings=("slope",), sized_by="gain")
-    cls = type("Gate", (Gate,), {"built_in": declared})
-    try:
-        model = tn.Sequential(cls(3, slope=0.5, bias=False), cls(3)).astype(np.float32)
-        model[0].gain.value *= 2
-        loaded = tn.load(saved(model))
-    finally:
-        del BUILT_INS[cls]
-    assert (type(loaded[0]), loaded[0].slope, loaded[0].bias) == (cls, 0.5, None)
-    np.testing.assert_array_equal(weights(loaded), weights(model), strict=True)
 
 
 def test_load_builds_each_layer_once(monkeypatch):

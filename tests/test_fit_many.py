@@ -95,10 +95,22 @@ def test_a_model_that_blows_up_in_the_last_step_is_reported_too():
 
 def test_models_share_each_step_and_remember_their_columns(monkeypatch):
     steps, models = [], [network(seed) for seed in range(30)]
-    monkeypatch.setattr(stacks, "step", lambda *given: steps.append(1) or step(*given))
+    monkeypatch.setattr(stacks, "step", lambda *a, **k: steps.append(1) or step(*a, **k))
     table = {"a": X[:, 0], "b": X[:, 1]}
     tn.fit_many(models, table, Y, loss=tn.BCE(), optimizer=tn.SGD, epochs=7)
     assert len(steps) == 7 and {model.input_names for model in models} == {("a", "b")}
+
+
+@pytest.mark.parametrize("count", [1, 20])
+@pytest.mark.parametrize("make", [tn.Adam, lambda p: tn.SGD(p, 0.1, momentum=0.9)])
+def test_optimizers_go_on_from_their_state_and_keep_it(make, count):
+    models, twin = [network(seed) for seed in range(count)], network()
+    optimizers = {model[0].weight: make(model.parameters()) for model in models}
+    for _ in range(2):
+        tn.fit_many(models, X, Y, loss=tn.BCE(), optimizer=lambda p: optimizers[p[0]], epochs=5)
+    train(models[0], optimizer=optimizers[models[0][0].weight])
+    train(twin, optimizer=make(twin.parameters()), epochs=15)
+    np.testing.assert_allclose(weights(models[0]), weights(twin))
 
 
 def test_no_models_and_what_is_not_a_model():

@@ -127,6 +127,14 @@ class TestBoth:
         model = tn.Dense(2, 1, init="zeros")
         assert train(model, make, y=np.zeros(len(X))).loss == [0]
 
+    def test_a_saturated_network_that_predicts_a_constant_has_not_converged(self, make):
+        model = net()
+        optimizer = make(model.parameters())
+        model[0].bias.value += 50
+        with pytest.warns(RuntimeWarning, match=r"same prediction.*Standardize"):
+            train(model, optimizer, epochs=99)
+        assert not optimizer.converged
+
     def test_tol_stops_at_a_small_gradient(self, make):
         model = net()
         optimizer = make(model.parameters(), tol=1e-3)
@@ -150,7 +158,7 @@ class TestBoth:
         unbroken = train(whole, make).loss
         first, second = make(model.parameters()), make(model.parameters())
         losses = train(model, first, epochs=9).loss
-        for name in make.built_in.state:
+        for name in make._declared.state:
             setattr(second, name, copy.deepcopy(getattr(first, name)))
         model, second = pickle.loads(pickle.dumps((model, second)))
         assert losses + train(model, second, epochs=11).loss == unbroken

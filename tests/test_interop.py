@@ -3,7 +3,6 @@ import pytest
 
 import tinynet as tn
 from tests.specimens import Gain, normal
-from tinynet.structure import BUILT_INS, BuiltIn
 
 torch = pytest.importorskip("torch")
 nn = torch.nn
@@ -137,20 +136,3 @@ def test_a_model_without_parameters_keeps_its_dtype():
     layer = tn.Standardize([1], [3]).astype(np.float32)
     back = tn.interop.from_torch(tn.interop.to_torch(layer))
     np.testing.assert_array_equal(back([2.0]), layer([2.0]), strict=True)
-
-
-def test_a_declaration_is_all_that_a_new_built_in_needs():
-    class Softplus(tn.Layer):
-        def __init__(self, beta=1.0):
-            self.beta = beta
-
-        built_in = BuiltIn(settings=("beta",), torch="Softplus")
-
-    try:
-        module = tn.interop.to_torch(Softplus(2.0))
-        back = tn.interop.from_torch(module)
-        with pytest.raises(ValueError, match="needs threshold=20"):
-            tn.interop.from_torch(nn.Softplus(threshold=1))
-    finally:
-        del BUILT_INS[Softplus]
-    assert (type(module), module.beta, type(back), back.beta) == (nn.Softplus, 2, Softplus, 2)

@@ -217,6 +217,12 @@ def test_two_optimizers_and_astype_share_the_parameters():
     np.testing.assert_allclose(weights(model), weights(plain), atol=1e-6)
 
 
+@pytest.mark.parametrize("activation", [tn.LeakyReLU, tn.Dropout(0), tn.Tanh().astype("f")])
+def test_astype_leaves_no_layer_in_float32(activation):
+    model = tn.mlp([2, 4, 1], activation=activation, rng=0, dtype=np.float32).astype(np.float64)
+    assert model[1](X).dtype == model[1].forward(X)[0].dtype == np.float64
+
+
 def test_predict_on_many_rows_needs_little_memory():
     model, x = tn.mlp([4, 256, 256, 1], activation=tn.ReLU), np.ones((200_000, 4), np.uint8)
     tracemalloc.start()

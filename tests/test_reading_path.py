@@ -14,7 +14,7 @@ import pytest
 import tinynet as tn
 from tests.helpers import X, Y, hand_step, network, train, weights
 from tests.specimens import Gain, normal
-from tinynet.structure import BUILT_INS
+from tinynet.model.built_ins import BUILT_INS
 
 PACKAGE = Path(tn.__file__).parent
 
@@ -38,14 +38,14 @@ def calls_in(action):
 def test_each_step_of_fit_runs_each_formula_in_order():
     model = network()
     step = [
-        *("step", "backpropagate", "Sequential.forward"),
+        *("step", "Sequential.forward"),
         *("Dense.forward", "Tanh.forward", "Dense.forward", "Sigmoid.forward"),
-        *("BCE.backward", "Sequential.backward"),
+        *("Loss.forward", "BCE.terms", "BCE.backward", "Sequential.backward"),
         *("Sigmoid.backward", "Dense.backward", "Tanh.backward", "Dense.backward", "SGD.step"),
     ]
     names = calls_in(lambda: train(model, epochs=3))
     formulas = [name for name in names[names.index("step") :] if name in step]
-    assert formulas[: 3 * len(step)] == 3 * step and "BCE.terms" in names
+    assert formulas[: 3 * len(step)] == 3 * step
 
 
 @pytest.mark.parametrize(
@@ -61,10 +61,11 @@ def test_each_step_of_fit_runs_each_formula_in_order():
             "grad = layer.backward(grad, cache)",
             "grad = layer.backward(grad / 2, cache)",
         ),
+        ("losses.py", "mean(self.terms(p, t))", "self.terms(p, t).sum()"),
         ("losses.py", "return -t * np.log(p)", "return -2 * t * np.log(p)"),
         ("losses.py", "(p * (1.0 - p)) / p.size", "(p * (1.0 - p))"),
         ("optimizers.py", "value -= lr * grad", "value -= lr * grad / 2"),
-        ("step.py", "    optimizer.step()\n", ""),
+        ("step.py", "    optimizer.step()", ""),
     ],
 )
 def test_an_edit_to_a_formula_shows_in_fit(file, old, new, tmp_path):
@@ -112,7 +113,7 @@ def test_a_full_batch_fit_is_the_hand_written_loop_bit_for_bit(
 
 
 def test_no_built_in_method_and_no_users_pass_is_wrapped():
-    for cls in [*BUILT_INS, Gain]:
+    for cls in [*(getattr(tn, name) for name in BUILT_INS), Gain]:
         for name in ("forward", "backward", "predict", "step"):
             if method := getattr(cls, name, None):
                 assert inspect.unwrap(method) is method
@@ -127,23 +128,22 @@ def test_an_error_in_a_users_backward_shows_the_algorithm():
     with pytest.raises(ZeroDivisionError) as caught:
         train(network(activation=Broken))
     frames = [frame.name for frame in traceback.extract_tb(caught.tb)]
-    assert frames[-4:] == ["step", "backpropagate", "backward", "backward"]
+    assert frames[-3:] == ["step", "backward", "backward"]
 
 
 def imports_of(file):
-    nodes = ast.walk(ast.parse(file.read_text("utf-8")))
+    nodes = ast.parse(file.read_text("utf-8")).body
     modules = {node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)}
     return {module for module in modules if module.startswith("tinynet.")}
 
 
-def test_the_reading_path_leans_on_three_modules():
+def test_the_reading_path_leans_on_two_folders():
     used = {module for file in (PACKAGE / "backprop").glob("*.py") for module in imports_of(file)}
-    outside = {module for module in used if not module.startswith("tinynet.backprop.")}
-    assert outside == {"tinynet.checks", "tinynet.data", "tinynet.structure"}
+    assert {module.split(".")[1] for module in used} == {"backprop", "inputs", "model"}
 
 
 def test_imports_point_one_way():
-    order = ["data", "structure", "checks", "backprop", "layers", "optimizers", "training"]
+    order = ["inputs", "model", "backprop", "layers", "optimizers", "training"]
     order += ["gradients", "inspection", "saving", "plot", "estimators", "exercises", "demos"]
     for level, folder in enumerate(order):
         for file in (PACKAGE / folder).glob("*.py"):

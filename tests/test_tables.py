@@ -81,6 +81,17 @@ def test_a_lazy_frame_and_a_repeated_name_are_refused():
         network()(pa.table([[1], [2]], names=["a", "a"]))
 
 
+def test_a_table_whose_names_cannot_be_read_is_refused():
+    with pytest.raises(TypeError, match=r"RecordBatch.*by name"):
+        network()(pa.RecordBatch.from_pydict({"a": [1], "b": [2]}))
+
+
+def test_any_label_may_name_a_column():
+    x, model = pd.DataFrame(normal(9, 3), columns=[1.0, np.nan, 2.0]) > 0, tn.mlp([3, 1])
+    regress(model, x, normal(9), epochs=1)
+    close(model(x.iloc[:, ::-1]), model(x.to_numpy()))
+
+
 @every_library
 def test_a_mixed_frame_costs_one_float_copy(frame):
     columns = {f"c{i}": normal(50_000, seed=i) for i in range(20)}

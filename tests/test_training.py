@@ -264,16 +264,34 @@ def test_patience_warns_of_a_class_that_training_lacks(output, loss, weights):
     train(model, **options)
 
 
-def test_patience_leaves_generators_and_notes_alone():
-    model, states = stateful(), []
+def test_patience_rewinds_the_model_and_keeps_the_users_records():
+    model = stateful()
+    model.states, model.outputs = [], []
 
     def note(history):
-        states.append(model[2].rng.bit_generator.state)
+        model.states.append(model[2].rng.bit_generator.state)
+        model.outputs.append(model(X))
         model.metadata["epochs"] = len(history.loss)
 
     history = train(model, validation=(X, Y), patience=3, epochs=999, on_epoch=note)
-    assert model[2].rng.bit_generator.state == states[-1]
-    assert model.metadata == {"epochs": len(history.loss)} and len(history.loss) < 999
+    assert model[2].rng.bit_generator.state == model.states[np.argmin(history.val_loss)]
+    assert len(model.states) == len(model.outputs) == len(history.loss) < 999
+    assert model.metadata == {"epochs": len(history.loss)}
+
+
+def test_the_history_holds_what_the_loss_returned():
+    returned = []
+
+    class Spread(tn.MSE):
+        def terms(self, p, t):
+            terms = super().terms(p, t) / (1 + t.var())  # it looks at its whole batch
+            returned.append(terms.mean())
+            return terms
+
+    assert train(network(), loss=Spread()).loss == returned[:5]
+    returned.clear()
+    history = train(network(), loss=Spread(), batch_size=2, epochs=1, rng=1)
+    assert history.loss == pytest.approx([np.mean(returned[:2])])
 
 
 def test_a_list_of_batches_is_read_on_and_then_again():
@@ -282,8 +300,9 @@ def test_a_list_of_batches_is_read_on_and_then_again():
     fit_stream(model, batches, epochs=4, steps_per_epoch=2)
     fit_stream(twin, itertools.cycle(batches), epochs=4, steps_per_epoch=2)
     np.testing.assert_array_equal(weights(model), weights(twin))
-    with pytest.raises(ValueError, match="after 3 batches"):
+    with pytest.raises(ValueError, match="holds 3 batches"):
         fit_stream(model, batches, epochs=1, steps_per_epoch=4)
+    np.testing.assert_array_equal(weights(model), weights(twin))
 
 
 def test_a_stream_gets_fits_checks():

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 
 from tinynet.backprop.activations import Sigmoid, Tanh
 from tinynet.backprop.dense import Dense
-from tinynet.backprop.layer import Layer
+from tinynet.backprop.layer import Layer, Parameter
 from tinynet.backprop.losses import BCE, MSE, Loss
 from tinynet.backprop.optimizers import SGD, Optimizer
-from tinynet.backprop.parameter import Parameter
 from tinynet.backprop.sequential import Sequential
 from tinynet.layers.batch_norm import BatchNorm
 from tinynet.layers.concat import Concat

@@ -11,7 +11,7 @@ from typing import NoReturn
 import tinynet as tn
 from tinynet.demos import DEMOS
 from tinynet.exercises.commands import add_commands
-from tinynet.structure.text import escaped, table
+from tinynet.text import escaped, table
 
 
 class Parser(argparse.ArgumentParser):

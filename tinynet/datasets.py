@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tinynet.data import Array, Seed, count, number
+from tinynet.inputs.arrays import Array, Seed
+from tinynet.inputs.settings import count, number
 
 __all__ = ["gate", "moons", "quadrant_xor", "rings", "spirals"]
 

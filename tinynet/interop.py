@@ -1,6 +1,6 @@
 """Carry a sequential model to and from torch, with its weights, dtype and settings.
 
-Each built-in layer declares its twin, which has the same settings and arrays under the same names.
+A built-in layer's twin is named in the table of built-ins, and has the same settings and arrays.
 torch keeps a weight matrix as (outputs, inputs), so arrays are transposed on the way.
 """
 
@@ -10,21 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.backprop.layer import Layer
-from tinynet.backprop.parameter import Parameter
-from tinynet.data import FLOAT64, Array, Seed
+import tinynet
+from tinynet.backprop.layer import Layer, Parameter
 from tinynet.extras import needs
+from tinynet.inputs.arrays import FLOAT64, Array, Seed
+from tinynet.inputs.settings import check_instance
+from tinynet.model.built_ins import BUILT_INS, built_in
+from tinynet.model.container import check_dtypes
+from tinynet.model.tree import attributes, dtype_of, join, label
 from tinynet.saving.building import make_layer
-from tinynet.structure import (
-    BUILT_INS,
-    InputSpec,
-    attributes,
-    built_in_class,
-    check_dtypes,
-    check_instance,
-    join,
-    label,
-)
 
 with needs("torch", "tinynet.interop"):
     import torch
@@ -60,7 +54,7 @@ def to_torch(model: Layer) -> nn.Module:
     """A torch copy of `model`, in eval mode so that calling it matches `predict`."""
     check_instance(model, Layer, "model")
     check_dtypes(model)
-    dtype = getattr(torch, (InputSpec(model).dtype or FLOAT64).name)
+    dtype = getattr(torch, (dtype_of(model) or FLOAT64).name)
     with torch.random.fork_rng(devices=[]), torch.no_grad():  # new modules draw their weights
         module: nn.Module = _to_module(model, "", dtype)
     return module.eval()
@@ -85,7 +79,7 @@ def from_torch(module: nn.Module, *, rng: Seed = None) -> Layer:
 
 def _twin(cls: Any) -> Any:
     """The torch class that this tinynet class declares, or None."""
-    name = cls.built_in.torch if cls else ""
+    name = cls._declared.torch if cls else ""
     return getattr(nn, name, None) or globals().get(name)
 
 
@@ -101,7 +95,7 @@ def _tensors(module: nn.Module) -> dict[str, torch.Tensor]:
 
 
 def _to_module(layer: Any, position: str, dtype: torch.dtype) -> Any:
-    twin, declared = _twin(built_in_class(layer)), layer.built_in
+    twin, declared = _twin(built_in(layer)), layer._declared
     if twin is None:
         raise TypeError(f"{label(layer, position)} has no counterpart in torch.nn")
     if declared.joins:
@@ -119,23 +113,24 @@ def _to_module(layer: Any, position: str, dtype: torch.dtype) -> Any:
 
 def _to_layer(module: Any, position: str, training: bool, rng: "np.random.Generator") -> Any:
     where = label(module, position)
-    cls: Any = next((cls for cls in BUILT_INS if _twin(cls) is type(module)), None)
+    ours = (getattr(tinynet, name) for name in BUILT_INS)
+    cls: Any = next((cls for cls in ours if _twin(cls) is type(module)), None)
     if cls is None:
         raise TypeError(f"{where} has no counterpart in tinynet")
-    if cls.built_in.joins:
+    if cls._declared.joins:
         inner = [(name, part) for name, part in module._modules.items() if not _does_nothing(part)]
         if not inner:
             raise ValueError(f"{where} does nothing, and a tinynet model needs at least one layer")
         layer = cls(*(_to_layer(part, join(position, name), training, rng) for name, part in inner))
         _copy_tensors(module, layer, where)
         return layer
-    if cls.built_in.brings_predict and module.training != training:
+    if cls in (tinynet.Dropout, tinynet.BatchNorm) and module.training != training:
         raise ValueError(
             f"{where} is not in the same mode as the module around it, but tinynet's forward "
             "trains every layer and its predict none: call .train() or .eval() on the whole"
         )
-    _check_options(module, cls.built_in.settings, where)
-    settings = {name: getattr(module, name) for name in cls.built_in.settings}
+    _check_options(module, cls._declared.settings, where)
+    settings = {name: getattr(module, name) for name in cls._declared.settings}
     arrays = {name: tensor.numpy(force=True).T for name, tensor in _tensors(module).items()}
     dtype = next((array.dtype for array in arrays.values()), FLOAT64)
     try:
@@ -148,7 +143,7 @@ def _to_layer(module: Any, position: str, training: bool, rng: "np.random.Genera
 
 def _copy_tensors(module: nn.Module, layer: Layer, where: str) -> None:
     ours, theirs = _arrays(layer), _tensors(module)
-    children = () if layer.built_in.joins else module._modules
+    children = () if layer._declared.joins else module._modules
     if odd := sorted({*(ours.keys() ^ theirs.keys()), *children}):
         raise ValueError(f"{where} differs from tinynet's layer in having or lacking {odd}")
     for name, array in ours.items():

@@ -1,7 +1,6 @@
 """Backpropagation itself. These are the lines that run when you call `fit`. Read them in order:
 
 layer.py        what a layer promises: forward, and backward by the chain rule
-parameter.py    an array to be learned, beside its gradient
 dense.py        the layer that holds the weights
 activations.py  the bends between Dense layers
 sequential.py   layers in a chain
@@ -9,7 +8,5 @@ losses.py       how wrong a prediction is, and where the gradient starts
 optimizers.py   how a gradient becomes a change of weights
 step.py         all of it together: one step of training
 
-initializers.py has the starting weights, and sums.py two sums. A batch is the rows used in one
-step. Calls named as_… and check_… only convert or refuse their arguments, and a line
-`built_in = BuiltIn(…)` tells `save` and the like about its class: you can read past both.
+initializers.py has the starting weights, and sums.py quick ways to add up an array.
 """

@@ -1,6 +1,6 @@
 """The fully connected layer: every output is a weighted sum of every input, plus a bias.
 
-`a.dot(b)` is the matrix product `a @ b`, in the spelling that NumPy starts sooner.
+`a.dot(b)` is the matrix product `a @ b`. On small arrays it is the faster of the two.
 """
 
 from __future__ import annotations
@@ -11,19 +11,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tinynet.backprop.initializers import Init, initial_weights
-from tinynet.backprop.layer import Layer
-from tinynet.backprop.parameter import Parameter
+from tinynet.backprop.layer import Layer, Parameter
 from tinynet.backprop.sums import sum_over_rows
-from tinynet.checks import as_batch, as_gradient
-from tinynet.data import Array, Data, Seed
-from tinynet.structure import BuiltIn
+from tinynet.inputs.arrays import Array, Data, Seed
+from tinynet.model.checks import as_batch, as_gradient
 
 
 class Dense(Layer):
     """y = x @ weight + bias, where weight is (inputs, outputs) and bias is (outputs,).
 
-    `init` is "glorot", "he", "zeros", or a function (shape, rng) that returns the weights.
-    `rng` is a seed or a NumPy Generator. With bias=False, `.bias` is None.
+    The weights start as small random numbers, drawn with the seed or Generator `rng`. `init` names
+    the recipe: "glorot", "he", "zeros", or your own function of (shape, rng).
     """
 
     def __init__(
@@ -46,27 +44,22 @@ class Dense(Layer):
         y = x.dot(weight)  # (rows, inputs) @ (inputs, outputs)
         if self.bias is not None:
             y += self.bias.value  # (outputs,), added to every row
-        return y, x
+        return y, x  # the cache is x
 
     def backward(self, grad: Array, x: Array, *, input_grad: bool = True) -> Any:
         """dL/dW = xᵀ @ grad, dL/db = the sum of grad's rows, and dL/dx = grad @ Wᵀ.
 
-        These are in terms of the input x. W[i, j] reaches output j of every row n, each time
-        multiplied by x[n, i], so dL/dW[i, j] = Σ_n x[n, i] · grad[n, j]. The bias is a weight
-        whose input is always 1. And x[n, i] reaches every output j of its row, each time
-        multiplied by W[i, j], so dL/dx[n, i] = Σ_j grad[n, j] · W[i, j].
+        Where a number affects L by several paths, the chain rule adds them up:
+
+            W[i, j] affects y[n, j] in every row n:      dL/dW[i, j] = Σ_n x[n, i] · grad[n, j]
+            b[j] does too, with a slope of 1:            dL/db[j]    = Σ_n grad[n, j]
+            x[n, i] affects every y[n, j] in its row:    dL/dx[n, i] = Σ_j grad[n, j] · W[i, j]
         """
         weight = self.weight.value
         grad = as_gradient(grad, self, x, weight)
         self.weight.grad = x.T.dot(grad)  # (inputs, rows) @ (rows, outputs)
         if self.bias is not None:
-            self.bias.grad = sum_over_rows(grad)  # (outputs,)
-        if not input_grad:  # in `fit` the first layer's x is the data, which does not learn
+            self.bias.grad = sum_over_rows(grad)  # grad.sum(axis=0), of shape (outputs,)
+        if not input_grad:  # a first layer's x is the data, so training can skip its gradient
             return None
         return grad.dot(weight.T)  # (rows, outputs) @ (outputs, inputs)
-
-    def __repr__(self) -> str:
-        inputs, outputs = self.weight.value.shape
-        return f"{type(self).__name__}({inputs}, {outputs}{'' if self.bias else ', bias=False'})"
-
-    built_in = BuiltIn(sized_by="weight", separable=True, torch="Linear")

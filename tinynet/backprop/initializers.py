@@ -6,7 +6,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tinynet.data import Array, Seed, as_floats, as_numbers, count, float_dtype
+from tinynet.inputs.arrays import Array, Seed, as_floats
+from tinynet.inputs.settings import count, float_dtype
+from tinynet.inputs.tables import as_numbers
 
 Init: TypeAlias = "str | Callable[[tuple[int, int], np.random.Generator], ArrayLike]"
 

@@ -1,97 +1,50 @@
 """A layer is a function y = f(x) that can also run the chain rule backwards.
 
-Training asks how the loss L changes with each number in the network. For one number x that
-affects L only through y, the chain rule answers:
+The loss L is one number for how wrong the network is, and training asks how L changes with each
+number in the network. For a number x that affects L only through y, the chain rule answers:
 
     dL/dx = dL/dy · dy/dx
 
 A layer knows its own dy/dx and nothing of the rest. So it is handed dL/dy by the layer after it,
 and hands dL/dx to the layer before it. That relay is backpropagation.
 
-In every file, x is a layer's input and y its output. A row of an array is one example, and a
-gradient has the shape of the array that it is taken with respect to.
+In every file:
+- x is a layer's input and y its output. Each row is one example, and a batch is an array of rows.
+- A gradient has the shape of the array that it belongs to: dL/dx has the shape of x.
+- You can read past whatever is imported from tinynet.inputs and tinynet.model. `Array` and `Data`
+  are type hints, the functions check arguments, and the base classes do chores such as printing.
 """
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
-from numpy.typing import DTypeLike
+import numpy as np
 
-from tinynet.backprop.parameter import Parameter
-from tinynet.checks import pair_predict, predict_by_forward
-from tinynet.data import Array, Data, DType
-from tinynet.structure import (
-    BuiltIn,
-    ColumnNames,
-    InputSpec,
-    convert,
-    find_parameters,
-    first_layers,
-    last_layers,
-)
+from tinynet.inputs.arrays import Array, Data, float_copy
+from tinynet.model.layer import BaseLayer
+from tinynet.model.parameter import BaseParameter
 
 
-class Layer:
+class Layer(BaseLayer):
     """Subclass this and write `forward` and `backward`.
 
-    Keep each array to be learned in an attribute, as a `Parameter`.
+    Keep each array to be learned in an attribute, as a `Parameter`. Then `layer.parameters()`
+    lists them, and `layer.predict(x)` gives y alone.
     """
 
     def forward(self, x: Data, /) -> tuple[Array, Any]:
-        """Return (y, cache), where the cache is whatever `backward` will need."""
+        """Return (y, cache). The cache is whatever `backward` will need, such as x or y."""
         raise NotImplementedError(f"{type(self).__name__} needs a forward(x) method")
 
     def backward(self, grad: Array, cache: Any, /) -> Array:
         """Given grad = dL/dy, overwrite each parameter's `.grad` and return dL/dx."""
         raise NotImplementedError(f"{type(self).__name__} needs a backward(grad, cache) method")
 
-    def predict(self, x: Data) -> Array:
-        """Return y alone, for use after training: forward(x)[0], a block of rows at a time."""
-        return predict_by_forward(self, x)
 
-    def __call__(self, x: Data) -> Array:
-        """The same as predict."""
-        return self.predict(x)
+class Parameter(BaseParameter):
+    """An array to be learned, beside its gradient."""
 
-    def parameters(self) -> list[Parameter]:
-        """Every parameter in this layer and those inside it."""
-        return list(self.named_parameters().values())
-
-    # The rest is bookkeeping, with no part in backprop.
-
-    def named_parameters(self) -> dict[str, Parameter]:
-        """Every parameter, under a name like "0.weight"."""
-        return find_parameters(self)
-
-    def astype(self, dtype: DTypeLike) -> Self:
-        """Convert this layer to float32 or float64, in place, and return it."""
-        convert(self, dtype)
-        return self
-
-    @cached_property
-    def metadata(self) -> dict[str, Any]:
-        """Your own notes, such as labels and units, which `save` keeps with the model."""
-        return {}
-
-    input_names = ColumnNames(first_layers)  # the columns of x and of the target in `fit`,
-    output_names = ColumnNames(last_layers)  # if they had names
-    built_in = BuiltIn(base=True)
-    _tinynet_kind = "layer"  # how tinynet.structure knows one
-    _dtype: DType | None = None  # from astype, for a layer with no parameter to tell it by
-    _spec: InputSpec | None = None  # what a container knows of its input
-
-    def __init_subclass__(cls, **keywords: Any) -> None:
-        """See to it that an inherited predict never hides a newer forward."""
-        super().__init_subclass__(**keywords)
-        pair_predict(cls, Layer)
-
-    def __setattr__(self, name: str, new: Any) -> None:
-        """Refuse `layer.weight = numbers`, where `layer.weight.value` was meant."""
-        if isinstance(vars(self).get(name), Parameter) and not isinstance(new, Parameter | None):
-            raise TypeError(f"{name} is a Parameter: to set its numbers, assign to .{name}.value")
-        super().__setattr__(name, new)
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}()"
+    def __init__(self, value: Data) -> None:
+        self.value = float_copy(value)
+        self.grad = np.zeros_like(self.value)  # dL/dvalue, from the last backward pass

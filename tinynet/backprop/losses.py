@@ -1,66 +1,44 @@
-"""A loss is one number for how wrong a prediction is. Its gradient is where backprop starts.
+"""The loss L is one number for how wrong a prediction is. Its gradient is where backprop starts.
 
-The prediction p, the target t and the gradient dL/dp are all (rows, outputs).
+The prediction p is the last layer's output, and the target t is the right answer. Both are
+(rows, outputs). Each entry has its own error, or term, and L is the mean of those N terms.
 """
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tinynet.backprop.activations import clip_probability, sigmoid
-from tinynet.checks import as_pair, check_probabilities, convert_arguments
-from tinynet.data import Array, Data, DType, binary_target, matching_target
-from tinynet.structure import BuiltIn
+from tinynet.backprop.sums import mean
+from tinynet.inputs.arrays import Array, Data, DType
+from tinynet.inputs.targets import binary_target
+from tinynet.model.loss import BaseLoss, as_pair
 
 
-class Loss:
-    """Subclass this and write `forward` and `backward`."""
+class Loss(BaseLoss):
+    """Subclass this and write `backward`, and either `terms` or `forward`."""
 
     def forward(self, prediction: Data, target: Data) -> float:
-        """L, the mean of the terms."""
+        """L = the mean of the terms"""
         p, t = as_pair(prediction, target, self)
-        return float(self.terms(p, t).mean())
+        return mean(self.terms(p, t))
 
     def terms(self, p: Array, t: Array, /) -> Array:
-        """What `forward` averages, row by row. With these, `fit` scores many steps at once."""
+        """The errors before their mean is taken, so that `fit` can also weight them by row."""
         raise NotImplementedError(f"{type(self).__name__} needs a forward(prediction, target)")
 
     def backward(self, prediction: Data, target: Data, /) -> Array:
-        """dL/dprediction."""
+        """dL/dp, which is the `grad` for the last layer."""
         raise NotImplementedError(f"{type(self).__name__} needs a backward(prediction, target)")
-
-    def prepare_target(self, target: Data, shape: tuple[int, int], dtype: DType, /) -> Any:
-        """Check the target and give it the prediction's shape, before the methods above see it."""
-        return matching_target(target, shape, dtype)
-
-    def __call__(self, prediction: Data, target: Data) -> float:
-        return self.forward(prediction, target)
-
-    # The rest of this class is bookkeeping, with no part in backprop.
-
-    from_logits = False
-    takes_classes = False  # each row of the prediction is one distribution over classes
-    built_in = BuiltIn(base=True)
-
-    if TYPE_CHECKING:  # so that editors let your own forward choose its arguments' names
-
-        def forward(self, prediction: Data, target: Data, /) -> float: ...  # type: ignore[misc]
-
-    def __init_subclass__(cls, **keywords: Any) -> None:
-        super().__init_subclass__(**keywords)
-        convert_arguments(cls, Loss)  # your own loss gets its arguments checked, as ours do
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({'from_logits=True' if self.from_logits else ''})"
 
 
 class MSE(Loss):
     """Mean squared error, for predicting quantities."""
 
     def terms(self, p: Array, t: Array) -> Array:
-        """L = the mean of (p − t)²"""
+        """Each term = (p − t)², and L is their mean."""
         return (p - t) ** 2
 
     def backward(self, prediction: Data, target: Data) -> Array:
@@ -68,41 +46,50 @@ class MSE(Loss):
         p, t = as_pair(prediction, target, self)
         return (p - t) * (2 / p.size)
 
-    built_in = BuiltIn()
-
 
 class BCE(Loss):
-    """Binary cross-entropy, for yes-or-no targets.
+    """Binary cross-entropy, for a target of 1 (yes) or 0 (no), where p is the probability of yes.
 
-    It takes probabilities, or with `from_logits` the logits z, for which p = sigmoid(z).
+    Its term is −log p for a yes and −log(1 − p) for a no, so a confident mistake costs most.
+    `from_logits` is explained at the end of this file. Skip it on a first reading.
     """
 
     def __init__(self, *, from_logits: bool = False) -> None:
         self.from_logits = from_logits
 
     def terms(self, p: Array, t: Array) -> Array:
-        """L = the mean of −t log p − (1 − t) log(1 − p)"""
+        """Each term = −t log p − (1 − t) log(1 − p), and L is their mean."""
         if self.from_logits:
-            z = p  # put p = sigmoid(z) in the formula, and arrange it so that exp cannot overflow
-            return np.maximum(z, 0.0) - t * z + np.log1p(np.exp(-np.abs(z)))
-        check_probabilities(p)
-        p = clip_probability(p)
+            return terms_from_logits(p, t)
+        p = clip_probability(p)  # log 0 would be infinite
         return -t * np.log(p) - (1.0 - t) * np.log1p(-p)  # log1p(a) is log(1 + a)
 
     def backward(self, prediction: Data, target: Data) -> Array:
         """dL/dp = (p − t) / (p (1 − p)) / N, for N entries.
 
-        The sigmoid's own derivative is p (1 − p), which cancels: dL/dz = (p − t) / N.
+        A term's derivative is −t / p + (1 − t) / (1 − p). This is that, over one denominator.
         """
         p, t = as_pair(prediction, target, self)
         if self.from_logits:
-            z = p
-            return (sigmoid(z) - t) / z.size
-        check_probabilities(p)
+            return gradient_from_logits(p, t)
         p = clip_probability(p)
         return (p - t) / (p * (1.0 - p)) / p.size
 
-    def prepare_target(self, target: Data, shape: tuple[int, int], dtype: DType) -> Array:
+    def prepare_target(self, target: Data, shape: tuple[int, int], dtype: DType) -> Any:
+        """Refuse a target that is not from 0 to 1."""
         return binary_target(target, shape, dtype)
 
-    built_in = BuiltIn(settings=("from_logits",))
+
+# A Sigmoid's input z is called a logit. With from_logits=True you leave the last Sigmoid off the
+# model, and BCE is given z in place of p = sigmoid(z). The two formulas then simplify each other.
+
+
+def terms_from_logits(z: Array, t: Array) -> Array:
+    """Each term = log(1 + eᶻ) − t z, which is BCE's term with sigmoid(z) put in for p."""
+    # log(1 + eᶻ) = max(z, 0) + log(1 + e^−|z|), and in that form exp cannot overflow.
+    return np.maximum(z, 0.0) - t * z + np.log1p(np.exp(-abs(z)))
+
+
+def gradient_from_logits(z: Array, t: Array) -> Array:
+    """dL/dz = dL/dp · p (1 − p) = (p − t) / N, as the Sigmoid's slope cancels the denominator."""
+    return (sigmoid(z) - t) / z.size

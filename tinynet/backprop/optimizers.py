@@ -1,49 +1,33 @@
-"""An optimizer moves each parameter a little way against its gradient, so that the loss falls.
-
-The update rules and their defaults are torch's.
-"""
+"""An optimizer moves each parameter a little way against its gradient, so that the loss falls."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
-from tinynet.backprop.parameter import Parameter
-from tinynet.checks import as_parameter_list
-from tinynet.data import number, writable
-from tinynet.structure import BuiltIn
+from tinynet.backprop.layer import Parameter
+from tinynet.model.optimizer import BaseOptimizer, as_parameter_list, check_options
 
 
-class Optimizer:
+class Optimizer(BaseOptimizer):
     """Subclass this and write `step`."""
 
     def __init__(self, parameters: Iterable[Parameter], lr: float = 1e-3) -> None:
         self.parameters: list[Parameter] = as_parameter_list(parameters)
-        self.lr = lr
+        self.lr = lr  # the learning rate, which sets the size of a step
 
     def step(self) -> None:
         """Update each parameter's `.value` from its `.grad`."""
         raise NotImplementedError(f"{type(self).__name__} needs a step() method")
 
-    @property
-    def lr(self) -> float:
-        """The learning rate, which sets the size of a step. It may be assigned at any time."""
-        return self._lr
-
-    @lr.setter
-    def lr(self, lr: float) -> None:
-        self._lr = number(lr, "lr")
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(writable(state))
-
-    built_in = BuiltIn(base=True)
-
 
 class SGD(Optimizer):
-    """Gradient descent: value ← value − lr · grad. On a first reading, skip the options."""
+    """Stochastic gradient descent: value ← value − lr · grad.
+
+    It is stochastic when each step's batch is a random sample of the rows. The three options
+    follow torch's rules. They are off by default, so skip them on a first reading.
+    """
 
     def __init__(
         self,
@@ -55,27 +39,20 @@ class SGD(Optimizer):
         weight_decay: float = 0.0,
     ) -> None:
         super().__init__(parameters, lr)
-        if nesterov and not momentum:
-            raise ValueError("nesterov=True needs a momentum above 0, such as 0.9")
-        self.momentum = number(momentum, "momentum", most=1)
-        self.nesterov = nesterov
-        self.weight_decay = number(weight_decay, "weight_decay")
+        self.momentum, self.nesterov, self.weight_decay = momentum, nesterov, weight_decay
+        check_options(self)
         self.velocities = [np.zeros_like(parameter.value) for parameter in self.parameters]
 
     def step(self) -> None:
-        lr = np.array(self.lr, self.parameters[0].value.dtype)  # converted once, not at each use
+        # The same number as self.lr. NumPy multiplies by it twice as fast when it is an array.
+        lr = np.array(self.lr, self.parameters[0].value.dtype)
         for parameter, velocity in zip(self.parameters, self.velocities):
             value, grad = parameter.value, parameter.grad
-            if self.weight_decay:  # as if the loss had a term ½ · weight_decay · value²
+            if self.weight_decay:  # pull toward 0, as if L also had ½ · weight_decay · value²
                 grad = grad + self.weight_decay * value
-            if self.momentum:  # follow a fading sum of past gradients
+            if self.momentum:  # follow the velocity, which is a fading sum of past gradients
                 velocity *= self.momentum
                 velocity += grad
+                # Nesterov's form looks one such update further ahead.
                 grad = grad + self.momentum * velocity if self.nesterov else velocity
             value -= lr * grad  # -= changes the parameter's own array
-
-    built_in = BuiltIn(
-        settings=("lr", "momentum", "nesterov", "weight_decay"),
-        state=("velocities",),
-        separable=True,
-    )

@@ -1,32 +1,23 @@
-"""One step of training, top to bottom. `fit` calls `step` for every batch."""
+"""One step of training, top to bottom. `fit`, in tinynet/training, repeats it for every batch."""
 
 from __future__ import annotations
-
-from typing import Any
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
 from tinynet.backprop.optimizers import Optimizer
-from tinynet.data import Array
+from tinynet.inputs.arrays import Array
 
 
 def step(
-    model: Layer, loss: Loss, optimizer: Optimizer, x: Array, target: Array, input_grad: bool = True
-) -> Array:
-    """Find every gradient, then move every parameter against its own. Returns the prediction."""
-    prediction = backpropagate(model, loss, x, target, input_grad)
-    optimizer.step()
-    return prediction
+    model: Layer, loss: Loss, optimizer: Optimizer, x: Array, target: Array, **options: bool
+) -> float:
+    """Make the model a little less wrong about this batch, and return how wrong it was.
 
-
-def backpropagate(
-    model: Any, loss: Loss, x: Array, target: Array, input_grad: bool = True
-) -> Array:
-    """Fill in each parameter's `.grad`, and return the prediction."""
-    prediction, cache = model.forward(x)  # down through the layers
-    grad = loss.backward(prediction, target)  # how the loss changes with the prediction
-    if input_grad:
-        model.backward(grad, cache)  # back up through the layers
-    else:
-        model.backward(grad, cache, input_grad=False)  # the same, but skip dL/dx of the data
-    return prediction
+    `options` is how `fit` passes input_grad=False on to `backward`.
+    """
+    prediction, cache = model.forward(x)  # values go down the layers
+    value = loss.forward(prediction, target)  # how wrong the prediction is
+    grad = loss.backward(prediction, target)  # where the gradient starts
+    model.backward(grad, cache, **options)  # gradients come back up, into each parameter's .grad
+    optimizer.step()  # each parameter moves against its gradient
+    return value

@@ -8,7 +8,6 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from tinynet.data import Array, Data, column_names
 from tinynet.estimators.fitted import Fitted
 from tinynet.estimators.holdout import kind_of_table, split
 from tinynet.estimators.network import Network, Rows
@@ -17,6 +16,8 @@ from tinynet.estimators.reading import read_examples
 from tinynet.estimators.stopping import EarlyStopping, HeldOut, Stopping
 from tinynet.estimators.training import DivergedError, Record, Training
 from tinynet.estimators.trials import choose_epochs
+from tinynet.inputs.arrays import Array, Data
+from tinynet.inputs.tables import column_names
 
 
 class MLP(Fitted):

@@ -9,10 +9,10 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 
-from tinynet.data import Array, Data
 from tinynet.estimators.base import MLP
 from tinynet.estimators.outputs import Output
 from tinynet.estimators.settings import constraints_like
+from tinynet.inputs.arrays import Array, Data
 
 
 class MLPClassifier(ClassifierMixin, MLP):  # type: ignore[misc]

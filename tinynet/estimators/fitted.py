@@ -7,11 +7,11 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 import tinynet as tn
-from tinynet.data import Array, Data
 from tinynet.estimators.network import Network, dense_layers
 from tinynet.estimators.reading import read_x
 from tinynet.estimators.settings import Settings
 from tinynet.estimators.sparse import over_sparse
+from tinynet.inputs.arrays import Array, Data
 
 
 class Values(list[Array]):

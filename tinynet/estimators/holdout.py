@@ -5,8 +5,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from tinynet.data.repeats import lists_every_case, row_kinds
 from tinynet.estimators.network import Rows
+from tinynet.inputs.repeats import lists_every_case, row_kinds
 
 Table: TypeAlias = Literal["cases", "few rows", "sample"]
 

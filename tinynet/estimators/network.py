@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 
 import tinynet as tn
-from tinynet.data import Array, DType
 from tinynet.estimators.outputs import Output
 from tinynet.estimators.scaling import InputScale, RateScale, TargetScale
 from tinynet.estimators.sparse import over_sparse
+from tinynet.inputs.arrays import Array, DType
 
 ACTIVATIONS = {"relu": tn.ReLU, "tanh": tn.Tanh, "logistic": tn.Sigmoid, "identity": None}
 

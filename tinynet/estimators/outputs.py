@@ -9,8 +9,9 @@ import numpy as np
 from scipy.special import xlogy
 
 import tinynet as tn
-from tinynet.checks import as_batch, as_gradient, as_pair
-from tinynet.data import Array, Data
+from tinynet.inputs.arrays import Array, Data
+from tinynet.model.checks import as_batch, as_gradient
+from tinynet.model.loss import as_pair
 
 
 class Exp(tn.Layer):

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import _check_sample_weight, check_X_y, validate_data
 
-from tinynet.data import Array, Data, Names, as_numbers, check_aligned, column_names
+from tinynet.inputs.arrays import Array, Data, Names
+from tinynet.inputs.tables import as_numbers, check_aligned, column_names
 from tinynet.training.reading import target_order
 
 CHECKS: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}

@@ -8,10 +8,11 @@ from sklearn.base import RegressorMixin
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metaestimators import available_if
 
-from tinynet.data import Array, Data, as_floats, as_numbers, own_dtype
 from tinynet.estimators.base import MLP
 from tinynet.estimators.outputs import Output
 from tinynet.estimators.settings import constraints_like
+from tinynet.inputs.arrays import Array, Data, as_floats, own_dtype
+from tinynet.inputs.tables import as_numbers
 
 
 @dataclass(repr=False, eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from tinynet.data import BLOCK_ROWS, Array, DType
+from tinynet.inputs.arrays import BLOCK_ROWS, Array, DType
 
 
 class Scale:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from tinynet.data import count
+from tinynet.inputs.settings import count
 
 USUAL_EPOCHS, USUAL_PATIENCE, USUAL_BATCH = 200, 10, 200  # scikit-learn's defaults
 

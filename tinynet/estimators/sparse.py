@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import tinynet as tn
-from tinynet.data import Array
+from tinynet.inputs.arrays import Array
 
 RADIX = 4096  # a row number travels as two digits, as float32 cannot count past 2²⁴
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 import tinynet as tn
-from tinynet.data import Array
 from tinynet.estimators.network import Network, Rows
 from tinynet.estimators.settings import USUAL_PATIENCE, Settings
-from tinynet.structure import Snapshot
+from tinynet.inputs.arrays import Array
+from tinynet.model.state import Snapshot
 from tinynet.training.weighting import row_losses
 
 PATIENCE_IN_STEPS = 200  # on little data an epoch is a step or two, and ten of them show nothing
@@ -78,4 +78,4 @@ class EarlyStopping(Stopping):
         super().see(loss)
         self.scores.append(held.output.score(z, held.rows.target, held.rows.weights))
         if loss < self._lowest:
-            self._lowest, self.best = loss, Snapshot(*self._parameters, gradients=False)
+            self._lowest, self.best = loss, Snapshot(*self._parameters)

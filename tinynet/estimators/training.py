@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import tinynet as tn
-from tinynet.data import NotFiniteError
 from tinynet.estimators.network import Network, Rows
 from tinynet.estimators.settings import Settings
 from tinynet.estimators.solvers import Stochastic, full_batch
 from tinynet.estimators.stopping import Stopping
+from tinynet.inputs.arrays import NotFiniteError
 
 
 class DivergedError(FloatingPointError, ValueError):

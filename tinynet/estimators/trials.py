@@ -10,7 +10,7 @@ from tinynet.estimators.network import Network, Rows
 from tinynet.estimators.settings import USUAL_EPOCHS, Settings
 from tinynet.estimators.stopping import HeldOut, Stopping
 from tinynet.estimators.training import Record, Training
-from tinynet.structure import Snapshot
+from tinynet.model.state import Snapshot
 
 MOST_STEPS = 5_000
 HELD_OUT = 0.2

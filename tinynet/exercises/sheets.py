@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tinynet.exercises.marking import Marks
 from tinynet.exercises.worker import EXERCISES, MISSING, PASSED, TO_DO, WRONG
-from tinynet.structure.text import table
+from tinynet.text import table
 
 
 def for_student(marks: Marks, names: list[str]) -> str:

@@ -14,7 +14,6 @@ import numpy as np
 from numpy.random import Generator
 
 import tinynet as tn
-from tinynet.data import Array
 from tinynet.exercises import stand_ins
 from tinynet.exercises.verdicts import (
     FILENAME,
@@ -29,6 +28,7 @@ from tinynet.exercises.verdicts import (
     require,
     trials,
 )
+from tinynet.inputs.arrays import Array
 
 
 def check(name: str, work: Work, rng: Generator) -> None:

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.random import Generator
 
 import tinynet as tn
-from tinynet.data import Array
 from tinynet.exercises import starter2
 from tinynet.exercises.verdicts import (
     ToDo,
@@ -26,6 +25,7 @@ from tinynet.exercises.verdicts import (
     require,
     trials,
 )
+from tinynet.inputs.arrays import Array
 
 STARTERS: dict[str, Any] = {
     name: item for name, item in vars(starter2).items() if inspect.isclass(item)

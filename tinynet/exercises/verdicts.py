@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.data import Array
+from tinynet.inputs.arrays import Array
 
 FILENAME = "<submission>"  # what a student's code is compiled as, to be found in tracebacks
 Work = dict[str, Any]  # what a submission defines, by name

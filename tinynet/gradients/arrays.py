@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tinynet.data import Array
+from tinynet.inputs.arrays import Array
 
 Arrays = dict[str, Array]
 

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from tinynet.data import Array
 from tinynet.gradients.arrays import largest
 from tinynet.gradients.jacobians import Comparison
 from tinynet.gradients.verdicts import TOLERANCE
+from tinynet.inputs.arrays import Array
 
 
 def one_branch(comparison: Comparison) -> str | None:

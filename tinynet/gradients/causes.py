@@ -11,11 +11,11 @@ from functools import partial
 import numpy as np
 
 from tinynet.backprop.activations import sigmoid
-from tinynet.data import Array
 from tinynet.gradients import branches, paths
 from tinynet.gradients.arrays import largest, random_direction, same
 from tinynet.gradients.functions import Point
 from tinynet.gradients.jacobians import Comparison, Jacobians
+from tinynet.inputs.arrays import Array
 
 Formula = Callable[[Array], Array]
 

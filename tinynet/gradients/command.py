@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
+import tinynet
 from tinynet.backprop.activations import Tanh
 from tinynet.backprop.dense import Dense
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
-from tinynet.data import count
 from tinynet.gradients.factories import arguments, build, input_width
 from tinynet.gradients.functions import ConventionError
 from tinynet.gradients.layers import gradcheck
 from tinynet.gradients.pairs import check_backward, required_arguments
 from tinynet.gradients.reports import Report
-from tinynet.structure import BUILT_INS
+from tinynet.inputs.settings import count
+from tinynet.model.built_ins import BUILT_INS
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -41,12 +42,15 @@ def run(options: argparse.Namespace) -> int:
 def built_in_factories() -> list[Any]:
     """What makes each built-in layer and loss."""
     factories: list[Any] = []
-    for cls, declared in BUILT_INS.items():
+    for name, declared in BUILT_INS.items():
+        cls = getattr(tinynet, name)
         if declared.joins:
             factories.append(lambda n, rng, cls=cls: cls(Dense(n, 3, rng=rng), Tanh()))
+        elif name == "Standardize":
+            factories.append(lambda n, rng, cls=cls: cls.from_data(rng.normal(size=(9, n))))
         elif issubclass(cls, Layer | Loss):
-            factories.append(declared.example or cls)
-        if "from_logits" in declared.settings:
+            factories.append(cls)
+        if declared.probabilities:
             factories.append(lambda cls=cls: cls(from_logits=True))
     return factories
 

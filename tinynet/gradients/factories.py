@@ -7,8 +7,8 @@ import numpy as np
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
-from tinynet.data import Array
-from tinynet.structure import InputSpec
+from tinynet.inputs.arrays import Array
+from tinynet.model import columns
 
 
 def build(factory: Any, inputs: int, others: int, rng: "np.random.Generator") -> Layer | Loss:
@@ -31,14 +31,14 @@ def input_width(subject: Layer | Loss, wanted: int) -> int:
     """The width that `subject` is known to need, or else the wanted one."""
     if isinstance(subject, Loss):
         return max(wanted, 2) if subject.takes_classes else wanted
-    return InputSpec(subject).width or wanted
+    return columns.input_width(subject) or wanted
 
 
 def arguments(subject: Layer | Loss, x: Array, rng: "np.random.Generator") -> tuple[Array, ...]:
     """What to hand to `gradcheck`: x for a layer; probabilities and labels suit any loss."""
     if isinstance(subject, Layer):
         return (x,)
-    rows, columns = x.shape
-    odds = np.exp(np.column_stack([x, np.zeros(rows)]) if columns == 1 else x)
+    rows, width = x.shape
+    odds = np.exp(np.column_stack([x, np.zeros(rows)]) if width == 1 else x)
     labels = np.eye(odds.shape[1])[rng.integers(odds.shape[1], size=rows)]
-    return (odds / odds.sum(axis=1, keepdims=True))[:, :columns], labels[:, :columns]
+    return (odds / odds.sum(axis=1, keepdims=True))[:, :width], labels[:, :width]

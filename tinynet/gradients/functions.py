@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.data import FLOAT64, Array
 from tinynet.gradients.arrays import (
     EPSILON,
     EPSILON_32,
@@ -24,6 +23,7 @@ from tinynet.gradients.arrays import (
 )
 from tinynet.gradients.slopes import Ladder
 from tinynet.gradients.state import State, is_library_file
+from tinynet.inputs.arrays import FLOAT64, Array
 
 GIVEN, NEARBY, RANDOM, FAR = "the given point", "a nearby point", "a random point", "a far point"
 

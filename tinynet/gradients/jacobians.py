@@ -9,12 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
-from tinynet.data import Array
 from tinynet.gradients.arrays import Arrays, largest, position, root_mean_square
 from tinynet.gradients.functions import FAR, GIVEN, NEARBY, RANDOM, Point
 from tinynet.gradients.slopes import RATIO, SAFETY
 from tinynet.gradients.verdicts import TOLERANCE, Mismatch, allowance
-from tinynet.structure.text import table
+from tinynet.inputs.arrays import Array
+from tinynet.text import table
 
 ENTRIES, OUTPUTS = 48, 192  # a larger Jacobian is sampled
 

@@ -6,17 +6,20 @@ import numpy as np
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
-from tinynet.checks import check_result
-from tinynet.checks.losses import as_tables
-from tinynet.checks.parameters import AssignmentError
-from tinynet.data import FLOAT64, Array, Data, Seed, as_floats
 from tinynet.gradients.arrays import Arrays, same
 from tinynet.gradients.checking import check
 from tinynet.gradients.functions import GIVEN, ContractError, Function, Point
 from tinynet.gradients.parts import Part, trace
 from tinynet.gradients.reports import Finding, Report
+from tinynet.gradients.snapshots import stand_in
 from tinynet.gradients.state import leaving_unchanged, reachable
-from tinynet.structure import InputSpec, check_dtypes, check_instance, stand_in
+from tinynet.inputs.arrays import FLOAT64, Array, Data, Seed, as_floats
+from tinynet.inputs.settings import check_instance
+from tinynet.model.checks import check_result
+from tinynet.model.columns import input_dtype, read_table
+from tinynet.model.container import check_dtypes
+from tinynet.model.loss import as_tables
+from tinynet.model.parameter import AssignmentError
 from tinynet.training.pairing import check_model_and_loss
 
 
@@ -39,11 +42,10 @@ def gradcheck(
         raise TypeError("give both y and loss=, or neither")
     if loss is not None:
         check_model_and_loss(subject, loss)
-    spec = InputSpec(subject)
-    table, names = spec.table(x)
+    table, names = read_table(subject, x)
     if not table.size:
         raise ValueError(f"x has shape {table.shape}, but at least one row is expected")
-    as_floats(table, spec.input_dtype(table), "x", names)
+    as_floats(table, input_dtype(subject, table), "x", names)
     table = np.array(table, FLOAT64, order="C")
     with stand_in(subject) as model:
         findings, output = leaving_unchanged(
@@ -87,8 +89,8 @@ def _widen(model: Layer) -> None:
     own = [array for parameter in narrow for array in (parameter.value, parameter.grad)]
     if not any(np.may_share_memory(a, b) for a in own for b in held):
         for parameter in narrow:
-            parameter._value = parameter.value.astype(FLOAT64)
-            parameter._grad = parameter.grad.astype(FLOAT64)
+            vars(parameter)["value"] = parameter.value.astype(FLOAT64)
+            vars(parameter)["grad"] = parameter.grad.astype(FLOAT64)
 
 
 def _blame_wiring(part: Part, finding: Finding) -> None:
@@ -138,7 +140,7 @@ class LayerFunction(StrictFunction):
 
     def load(self, values: Arrays) -> Arrays:
         for name, parameter in self._parameters.items():
-            parameter._value, parameter._grad = self._values[name], self._grads[name]
+            vars(parameter).update(value=self._values[name], grad=self._grads[name])
             parameter.value[...] = values[name]
         return {self._input: values[self._input].copy(), **self._values}
 

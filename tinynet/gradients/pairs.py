@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.data import FLOAT64, Array, Seed
 from tinynet.gradients.arrays import Arrays
 from tinynet.gradients.checking import check
 from tinynet.gradients.functions import GIVEN, ConventionError, Function, Point, describe_error
 from tinynet.gradients.reports import Failure, Finding, Report
 from tinynet.gradients.state import leaving_unchanged, reachable
+from tinynet.inputs.arrays import FLOAT64, Array, Seed
 
 CONVENTIONS = """
 The conventions of check_backward(forward, backward, x=x, W=W):

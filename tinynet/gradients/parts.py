@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from tinynet.backprop.layer import Layer
-from tinynet.checks import check_result
-from tinynet.data import FLOAT64, Array
 from tinynet.gradients.state import reachable
-from tinynet.structure import InputSpec, attributes, label, layers_in
-from tinynet.structure.walking import COLLECTIONS
+from tinynet.inputs.arrays import FLOAT64, Array
+from tinynet.model.checks import check_result
+from tinynet.model.columns import input_width
+from tinynet.model.tree import COLLECTIONS, attributes, label, layers_in
 
 
 @dataclass
@@ -39,7 +39,7 @@ def trace(model: Layer, x: Array, rng: "np.random.Generator") -> tuple[list[Part
     for layer, twin in zip(layers, twins):
         if id(layer) not in inputs:  # a branch that was not taken this time
             with suppress(Exception):
-                twin.forward(rng.standard_normal((4, InputSpec(layer).width or x.shape[1])))
+                twin.forward(rng.standard_normal((4, input_width(layer) or x.shape[1])))
 
     parts = []
     for layer in layers:
@@ -58,7 +58,9 @@ def _twins(layers: list[Layer]) -> list[Layer]:
     shared = {id(item): item for item in reachable(*layers) if not isinstance(item, COLLECTIONS)}
     for layer in layers:
         vars(twins[id(layer)]).update(vars(layer))
-        for name, item in copy.deepcopy(attributes(layer), shared | twins).items():
+        for name, item in copy.deepcopy(
+            {**attributes(layer), "_layers": layer._layers}, shared | twins
+        ).items():
             object.__setattr__(twins[id(layer)], name, item)
     return list(twins.values())
 

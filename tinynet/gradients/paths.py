@@ -5,9 +5,9 @@ Each function returns its advice if the mistake fits, and None if not.
 
 import numpy as np
 
-from tinynet.data import Array
 from tinynet.gradients.arrays import largest, norm, same
 from tinynet.gradients.jacobians import ENTRIES, Comparison, Jacobians, measure, one_hot
+from tinynet.inputs.arrays import Array
 
 
 def transpose(comparison: Comparison) -> str | None:

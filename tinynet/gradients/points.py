@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from tinynet.data import Array
 from tinynet.gradients.arrays import Arrays, norm, root_mean_square, same
 from tinynet.gradients.functions import FAR, NEARBY, RANDOM, Point
+from tinynet.inputs.arrays import Array
 
 REACH = 10.0  # of the far points
 EVERYWHERE = -math.inf, math.inf

@@ -3,7 +3,7 @@
 import textwrap
 from dataclasses import dataclass, field
 
-from tinynet.structure.text import escaped, table
+from tinynet.text import escaped, table
 
 
 @dataclass

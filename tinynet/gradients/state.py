@@ -16,8 +16,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tinynet.structure import Snapshot, attributes
-from tinynet.structure.walking import PLAIN, holds_plain_values, is_layer, is_parameter
+from tinynet.gradients.snapshots import Snapshot
+from tinynet.model.parameter import BaseParameter
+from tinynet.model.tree import PLAIN, Node, members
 
 Result = TypeVar("Result")
 
@@ -55,7 +56,7 @@ class State:
 
 def leaving_unchanged(things: list[Any], work: Callable[[], Result]) -> Result:
     """Do the work, then put these things back, the parameters among them too."""
-    state = State([*things, *(vars(thing) for thing in things if is_parameter(thing))])
+    state = State([*things, *(vars(thing) for thing in things if isinstance(thing, BaseParameter))])
     try:
         try:
             return work()
@@ -83,9 +84,7 @@ def is_library_file(file: str) -> bool:
 
 def _members(item: Any) -> Iterable[Any]:
     if isinstance(item, dict | list | tuple):
-        if holds_plain_values(item):
-            return []
-        return item.values() if isinstance(item, dict) else item
+        return [member for _, member in members(item)]
     if isinstance(item, MethodType):
         return [item.__self__, item.__func__]
     if isinstance(item, partial):
@@ -95,9 +94,9 @@ def _members(item: Any) -> Iterable[Any]:
     if isinstance(item, type):
         own = [cls for cls in item.__mro__ if _is_users(cls)]
         return [getattr(held, "__func__", held) for cls in own for held in vars(cls).values()]
-    if is_layer(item):
-        return [type(item), *attributes(item).values()]
-    if isinstance(item, ModuleType) or is_parameter(item) or not hasattr(item, "__dict__"):
+    if isinstance(item, Node):
+        return [type(item), *(member for _, member in members(item))]
+    if isinstance(item, ModuleType | BaseParameter) or not hasattr(item, "__dict__"):
         return []
     if _is_users(type(item)) or hasattr(type(item), "backward"):
         return [type(item), vars(item)]

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tinynet.data import Array
 from tinynet.gradients.arrays import EPSILON, is_float32, largest, norm, random_direction
 from tinynet.gradients.functions import GIVEN, Point
 from tinynet.gradients.slopes import SAFETY, Ladder, Slope
+from tinynet.inputs.arrays import Array
 
 TOLERANCE = 1e-7  # an entry that is this close to its slope is right, however sharp the measurement
 ONE_BY_ONE = 64  # up to this many entries are measured singly

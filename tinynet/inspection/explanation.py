@@ -10,10 +10,10 @@ import numpy as np
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
-from tinynet.data import Data
+from tinynet.inputs.arrays import Data
 from tinynet.inspection.notation import in_ascii
-from tinynet.inspection.tracing import Trace
-from tinynet.structure.built_ins import is_original
+from tinynet.inspection.passes import Passes
+from tinynet.training.weighting import has_terms
 
 
 @dataclass
@@ -72,7 +72,7 @@ def explain(model: Layer, x: Data, y: Data, *, loss: Loss) -> Explanation:
     Each formula is the first line of that method's docstring, so your own layers can show theirs.
     The model is left unchanged.
     """
-    run = Trace(model, x, y, loss)
+    run = Passes(model, x, y, loss)
     columns = [f"columns: {textwrap.shorten(', '.join(run.names), 200)}"] if run.names else []
     key = "Shapes are (rows, columns). Each layer calls its own input x and its own output y."
     stages = [Stage("Input", "one row per example", [key, *columns], {"x": run.x})]
@@ -89,22 +89,26 @@ def explain(model: Layer, x: Data, y: Data, *, loss: Loss) -> Explanation:
     return Explanation(stages)
 
 
-def _loss_stages(loss: Loss, run: Trace) -> list[Stage]:
-    method = "terms" if is_original(loss, "forward") else "forward"
+def _loss_stages(loss: Loss, run: Passes) -> list[Stage]:
+    method = "terms" if has_terms(loss) else "forward"
     forward, backward = _formulas(loss, method), _formulas(loss, "backward")
     given, gradient = "prediction p", "dL/dp"
     if loss.from_logits:  # the built-in docstrings open with the formulas for probabilities
         given, gradient = "logits z", "dL/dz"
         squash, counted = ("softmax", "rows") if loss.takes_classes else ("sigmoid", "entries")
-        if is_original(loss, method):
+        if _is_ours(loss, method):
             forward.append(f"p = {squash}(z)")
-        if is_original(loss, "backward"):
+        if _is_ours(loss, "backward"):
             backward = [f"dL/dz = (p − t) / N, for N {counted}."]
     name, last = type(loss).__name__, run.layers[-1]
     return [
         Stage("Loss", name, forward, {given: last.y, "target t": run.target, "L": run.loss}),
         Stage("Backward", name, backward, {gradient: last.grad_y}),
     ]
+
+
+def _is_ours(loss: Loss, method: str) -> bool:
+    return bool(getattr(loss, method).__module__.startswith("tinynet."))
 
 
 def _formulas(thing: object, method: str) -> list[str]:

@@ -7,11 +7,17 @@ from typing import Any
 import numpy as np
 
 from tinynet.backprop.layer import Layer
-from tinynet.data import Array, Data
+from tinynet.inputs.arrays import Array, Data, as_floats
+from tinynet.inputs.settings import check_instance
 from tinynet.layers.batch_norm import BatchNorm
 from tinynet.layers.dropout import Dropout
-from tinynet.optimizers.watching import backward_per_output, first_to_differ, rebuilt
-from tinynet.structure import InputSpec, built_in_class, check_instance, stand_in
+from tinynet.model.built_ins import built_in
+from tinynet.model.columns import input_dtype, read_table
+from tinynet.model.layer import block_rows
+from tinynet.model.state import Snapshot
+from tinynet.model.tracing import trace
+from tinynet.model.tree import dtype_of
+from tinynet.optimizers.probing import first_to_differ
 
 
 def jacobian(model: Layer, x: Data) -> Array:
@@ -20,51 +26,83 @@ def jacobian(model: Layer, x: Data) -> Array:
     Named columns are matched as in `predict`, and the inputs come in `model.input_names`' order.
     """
     check_instance(model, Layer, "model")
-    spec = InputSpec.of(model)
-    table, names = spec.table(x)
-    with stand_in(model) as own:
-        first = own.predict(spec.floats(table[:1], names))
-        slopes = np.empty((len(table), first.shape[1], table.shape[1]), first.dtype)
-        twin = rebuilt(own, as_in_predict)
-        for start in range(0, len(table), spec.block_rows):
-            block = slice(start, start + spec.block_rows)
-            rows = spec.floats(table[block], names, start)
-            if start == 0 and (culprit := first_to_differ(twin, rows, _predict_row_by_row)):
-                raise ValueError(
-                    f"{culprit} gives other numbers in forward than it predicts for each row "
-                    "alone, so its backward cannot give the slopes of predict: put a layer that "
-                    "always acts as it predicts in its place"
-                )
-            for k, grad in enumerate(backward_per_output(twin, rows)):
-                slopes[block, k] = grad
+    table, names = read_table(model, x)
+    rows = as_floats(table, input_dtype(model, table), "x", names)
+    if (parameters := _parameters_if_plain(model)) is not None:
+        grads = [parameter.grad for parameter in parameters]
+        try:
+            return _slopes(model, model, rows)
+        finally:
+            for parameter, grad in zip(parameters, grads):
+                vars(parameter)["grad"] = grad
+    with Snapshot(model):
+        if len(rows) and (culprit := first_to_differ(model, rows, _row_by_row, as_in_predict)):
+            raise ValueError(
+                f"{culprit} gives other numbers in forward than it predicts for each row alone, so "
+                "its backward cannot give the slopes of predict: put a layer that always acts as "
+                "it predicts in its place"
+            )
+        return _slopes(model, trace(model, as_in_predict)[0].twin, rows)
+
+
+def _slopes(model: Layer, twin: Layer, x: Array) -> Array:
+    """Run each row once for every output k, and backpropagate a grad of 1 from that output alone.
+
+    Every layer treats each row alone, so what arrives at the input is dy[k]/dx for that row.
+    """
+    first = twin.forward(x[:1].copy())[0]
+    outputs, inputs = first.shape[1], x.shape[1]
+    ones = np.eye(outputs, dtype=first.dtype)
+    slopes = np.empty((len(x), outputs, inputs), dtype_of(model) or first.dtype)
+    size = max(block_rows(model) // outputs, 1) if len(x) > 1 else 1
+    for start in range(0, len(x), size):
+        rows = x[start : start + size]
+        _, cache = twin.forward(rows.repeat(outputs, axis=0))
+        grad = ones[np.newaxis].repeat(len(rows), axis=0).reshape(-1, outputs)
+        slopes[start : start + size] = twin.backward(grad, cache).reshape(-1, outputs, inputs)
     return slopes
+
+
+def _parameters_if_plain(model: Any) -> list[Any] | None:
+    """Its parameters, if it is all built-in layers that train as they predict; otherwise None.
+
+    Such a model can be run as it is, and only its `.grad`s change. That is several times quicker,
+    which matters when an optimizer asks for one point at a time.
+    """
+    if built_in(model) in (None, Dropout, BatchNorm):
+        return None
+    found = (
+        [model.weight, model.bias or model.weight] if model._declared.sized_by == "weight" else []
+    )
+    for layer in model._layers:
+        if (inner := _parameters_if_plain(layer)) is None:
+            return None
+        found += inner
+    return found
 
 
 def as_in_predict(layer: Any) -> Layer:
     """A layer whose training pass is what this one does in `predict`."""
-    if built_in_class(layer) is Dropout:
+    if built_in(layer) is Dropout:
         return Dropout(0.0)
-    return SettledNorm(layer) if built_in_class(layer) is BatchNorm else layer
+    return SettledNorm(layer) if built_in(layer) is BatchNorm else layer
 
 
 class SettledNorm(Layer):
     """BatchNorm with its running statistics, which are constants, in place of the batch's."""
 
     def __init__(self, norm: BatchNorm) -> None:
-        self.norm = norm
+        self.normalise = norm.predict
+        self.slope: Array = norm.weight.value / np.sqrt(norm.running_var + norm.eps)
 
     def forward(self, x: Data, /) -> tuple[Array, None]:
         """y = weight · (x − running_mean) / σ + bias, with σ = √(running_var + eps)."""
-        return self.norm.predict(x), None
+        return self.normalise(x), None
 
     def backward(self, grad: Array, cache: None, /) -> Array:
         """dL/dx = grad · weight / σ, whatever the input and the output."""
-        slope: Array = self.norm.weight.value / np.sqrt(self.norm.running_var + self.norm.eps)
-        return grad * slope
-
-    def predict(self, x: Data) -> Array:
-        return self.norm.predict(x)
+        return grad * self.slope
 
 
-def _predict_row_by_row(layer: Layer, x: Array) -> Array:
+def _row_by_row(layer: Layer, x: Array) -> Array:
     return np.concatenate([np.array(layer.predict(row[None])) for row in x])

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from itertools import groupby
 
-from tinynet.structure.text import escaped
+from tinynet.text import escaped
 
 SYMBOLS = {
     "·": "*", "⋅": "*", "×": "*", "⊙": "*", "÷": "/", "−": "-", "±": "+/-", "ᵀ": ".T",

@@ -5,12 +5,11 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tinynet.backprop.layer import Layer
-from tinynet.backprop.parameter import Parameter
+from tinynet.backprop.layer import Layer, Parameter
 from tinynet.backprop.sums import sum_over_rows
-from tinynet.checks import as_batch, as_gradient, check_cache, predict_with
-from tinynet.data import Array, Data, count, float_dtype, number
-from tinynet.structure import BuiltIn
+from tinynet.inputs.arrays import Array, Data
+from tinynet.inputs.settings import count, float_dtype, number
+from tinynet.model.checks import as_batch, as_gradient, check_cache
 
 
 class BatchNorm(Layer):
@@ -61,11 +60,8 @@ class BatchNorm(Layer):
             grad = grad - self.bias.grad / rows - x_hat * (self.weight.grad / rows)
         return grad * (self.weight.value / sigma)
 
-    def predict(self, x: Data) -> Array:
-        """As forward, with the running mean and variance in place of the batch's."""
-        return predict_with(self._predict_rows, x, self, BatchNorm)
-
-    def _predict_rows(self, x: Array) -> Array:
+    def _predict(self, x: Array) -> Array:
+        """What `predict` runs: forward, with the running statistics in place of the batch's."""
         x = as_batch(x, self, self.weight.value)
         return self._normalise(x - self.running_mean, self.running_var)[0]
 
@@ -73,13 +69,3 @@ class BatchNorm(Layer):
         sigma = np.sqrt(variance + self.eps)
         x_hat = centred / sigma
         return x_hat * self.weight.value + self.bias.value, (x_hat, sigma)
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.bias.value.size})"
-
-    built_in = BuiltIn(
-        settings=("momentum", "eps"),
-        variances=("running_var",),
-        sized_by="weight",
-        torch="BatchNorm1d",
-    )

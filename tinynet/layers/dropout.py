@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from tinynet.backprop.layer import Layer
-from tinynet.checks import as_batch, as_gradient, predict_with
-from tinynet.data import Array, Data, Seed, number
-from tinynet.structure import BuiltIn
+from tinynet.inputs.arrays import Array, Data, Seed
+from tinynet.inputs.settings import number
+from tinynet.model.checks import as_batch, as_gradient
 
 
 class Dropout(Layer):
@@ -31,11 +31,6 @@ class Dropout(Layer):
         grad = as_gradient(grad, self, mask)
         return grad * mask
 
-    def predict(self, x: Data) -> Array:
-        """y = x"""
-        return predict_with(lambda rows: as_batch(rows, self).copy(), x, self, Dropout)
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.p:g})"
-
-    built_in = BuiltIn(settings=("p",), torch="Dropout")
+    def _predict(self, x: Array) -> Array:
+        """What `predict` runs: y = x"""
+        return x

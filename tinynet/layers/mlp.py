@@ -13,12 +13,13 @@ from numpy.typing import DTypeLike
 from tinynet.backprop.activations import Tanh
 from tinynet.backprop.dense import Dense
 from tinynet.backprop.initializers import Init
-from tinynet.backprop.layer import Layer
+from tinynet.backprop.layer import Layer, Parameter
 from tinynet.backprop.sequential import Sequential
-from tinynet.data import Seed
-from tinynet.structure import attributes, layers_in
+from tinynet.inputs.arrays import Seed
+from tinynet.model.tree import walk
 
 Activation: TypeAlias = Callable[[], Layer] | Layer | None
+_ARRAYS = (np.ndarray, Parameter)
 
 
 def mlp(
@@ -47,7 +48,7 @@ def mlp(
         if not callable(after):
             raise TypeError(f"an activation must be a layer class such as Tanh, not {after!r}")
         layer = _another(after) if isinstance(after, Layer) else after()
-        if isinstance(layer, Layer) and attributes(layer):  # it may hold arrays of its own
+        if isinstance(layer, Layer) and any(isinstance(a, _ARRAYS) for _, a in walk(layer)):
             layer.astype(dtype)
         layers.append(layer)
     return Sequential(*layers)
@@ -57,8 +58,7 @@ def _another(layer: Layer) -> Layer:
     """A copy whose generators draw other numbers, or two Dropouts would make the same masks."""
     children = {
         id(held): held.spawn(1)[0]
-        for _, inner in layers_in(layer)
-        for held in attributes(inner).values()
+        for _, held in walk(layer)
         if isinstance(held, np.random.Generator)
     }
     return deepcopy(layer, children)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from tinynet.backprop.layer import Layer
-from tinynet.checks import as_batch, as_gradient
-from tinynet.data import Array, Data, number
-from tinynet.structure import BuiltIn
+from tinynet.inputs.arrays import Array, Data
+from tinynet.inputs.settings import number
+from tinynet.model.checks import as_batch, as_gradient
 
 
 class ReLU(Layer):
@@ -24,8 +24,6 @@ class ReLU(Layer):
         """dL/dx = grad where y > 0, else 0, in terms of the output y."""
         grad = as_gradient(grad, self, y)
         return grad * (y > 0.0)
-
-    built_in = BuiltIn(separable=True, torch="ReLU")
 
 
 class LeakyReLU(Layer):
@@ -45,8 +43,3 @@ class LeakyReLU(Layer):
         """dL/dx = grad · slope, which was chosen by the input x."""
         grad = as_gradient(grad, self, slope)
         return grad * slope
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.negative_slope:g})"
-
-    built_in = BuiltIn(settings=("negative_slope",), separable=True, torch="LeakyReLU")

@@ -10,9 +10,10 @@ from tinynet.backprop.activations import clip_probability
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
 from tinynet.backprop.sums import sum_within_rows
-from tinynet.checks import as_batch, as_gradient, as_pair, check_probabilities
-from tinynet.data import Array, Data, DType, class_target
-from tinynet.structure import BuiltIn
+from tinynet.inputs.arrays import Array, Data, DType
+from tinynet.inputs.targets import class_target
+from tinynet.model.checks import as_batch, as_gradient
+from tinynet.model.loss import as_pair
 
 
 def less_largest(x: Array) -> Array:
@@ -26,6 +27,12 @@ def less_largest(x: Array) -> Array:
 def softmax(x: Array) -> Array:
     e = np.exp(less_largest(x))
     return e / sum_within_rows(e)
+
+
+def log_softmax(x: Array) -> Array:
+    """log(softmax(x)), which stays exact where the softmax would round to 0."""
+    x = less_largest(x)
+    return x - np.log(sum_within_rows(np.exp(x)))
 
 
 class Softmax(Layer):
@@ -47,13 +54,11 @@ class Softmax(Layer):
         direct = grad * y
         return direct - y * sum_within_rows(direct)
 
-    built_in = BuiltIn(separable=True, torch="Softmax")
-
 
 class CrossEntropy(Loss):
     """The loss for one right class per row, given as its index or as a one-hot row t.
 
-    It takes probabilities, or with `from_logits` the numbers z for which p = softmax(z).
+    It takes probabilities, or with `from_logits` the logits z in their place, where p = softmax(z).
     """
 
     takes_classes = True
@@ -62,13 +67,8 @@ class CrossEntropy(Loss):
         self.from_logits = from_logits
 
     def terms(self, p: Array, t: Array) -> Array:
-        """L = the mean over the rows of −Σ_k t[k] · log p[k]"""
-        if self.from_logits:
-            z = less_largest(p)
-            log_p = z - np.log(sum_within_rows(np.exp(z)))
-        else:
-            check_probabilities(p, rows_sum_to_one=True)
-            log_p = np.log(clip_probability(p))
+        """Each row's term = −Σ_k t[k] · log p[k], and L is their mean."""
+        log_p = log_softmax(p) if self.from_logits else np.log(clip_probability(p))
         return -sum_within_rows(t * log_p)
 
     def backward(self, prediction: Data, target: Data) -> Array:
@@ -79,12 +79,8 @@ class CrossEntropy(Loss):
         p, t = as_pair(prediction, target, self)
         rows = p.size // p.shape[-1]
         if self.from_logits:
-            z = p
-            return (softmax(z) - t) / rows
-        check_probabilities(p, rows_sum_to_one=True)
+            return (softmax(p) - t) / rows
         return -t / clip_probability(p) / rows
 
     def prepare_target(self, target: Data, shape: tuple[int, int], dtype: DType) -> Any:
         return class_target(target, shape, dtype)
-
-    built_in = BuiltIn(settings=("from_logits",))

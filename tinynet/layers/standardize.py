@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Self
 
 import numpy as np
 
 from tinynet.backprop.layer import Layer
-from tinynet.checks import as_batch, as_gradient
-from tinynet.data import FLOAT32, FLOAT64, Array, Data, Names, as_floats, as_numbers, column_names
-from tinynet.data.moments import mean_and_spread
-from tinynet.structure import BuiltIn
+from tinynet.inputs.arrays import BLOCK_ROWS, FLOAT32, FLOAT64, Array, Data, Names, as_floats
+from tinynet.inputs.tables import as_numbers, column_names
+from tinynet.model.checks import as_batch, as_gradient
 
 
 class Standardize(Layer):
@@ -53,15 +52,26 @@ class Standardize(Layer):
         layer.input_names, layer.output_names = self.output_names, self.input_names
         return layer
 
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({len(self.mean)})"
 
-    built_in = BuiltIn(
-        sized_by="mean",
-        keeps_float64=True,
-        torch="TorchStandardize",
-        example=lambda inputs, rng: Standardize.from_data(rng.normal(size=(9, inputs))),
-    )
+def mean_and_spread(x: Data) -> tuple[Array, Array]:
+    """Each column's mean and standard deviation, or 1 for that if the column is constant."""
+    table, names = as_numbers(x, "x"), column_names(x)
+    if not table.size:
+        raise ValueError(f"x has shape {table.shape}, but at least one row is expected")
+    table = table.reshape(-1, 1) if table.ndim < 2 else table
+
+    def less(centre: Array) -> Iterator[Array]:
+        for start in range(0, len(table), BLOCK_ROWS):
+            yield as_floats(table[start : start + BLOCK_ROWS], FLOAT64, "x", names, start) - centre
+
+    # Measured from the first row, a constant column is exactly zero.
+    first = as_floats(table[:1], FLOAT64, "x", names)[0]
+    mean = first + sum(rows.sum(axis=0) for rows in less(first)) / len(table)
+    reach = np.max([np.abs(rows).max(axis=0) for rows in less(mean)], axis=0)
+    constant = reach <= 4 * np.spacing(np.abs(mean))  # 0.1 + 0.2 beside 0.3 is no variation
+    reach[constant] = 1
+    squares = sum(((rows / reach) ** 2).sum(axis=0) for rows in less(mean))
+    return mean, np.where(constant, 1.0, reach * np.sqrt(squares / len(table)))
 
 
 def _labels(values: Data) -> Names:

@@ -7,10 +7,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from tinynet.backprop.layer import Parameter
 from tinynet.backprop.optimizers import Optimizer
-from tinynet.backprop.parameter import Parameter
-from tinynet.data import number
-from tinynet.structure import BuiltIn
+from tinynet.inputs.settings import number
 
 
 class Adam(Optimizer):
@@ -55,10 +54,3 @@ class Adam(Optimizer):
             v *= beta2
             v += grad * grad
             value -= rate * m / (np.sqrt(v) + eps)
-
-    built_in = BuiltIn(
-        settings=("lr", "betas", "eps", "weight_decay"),
-        state=("steps", "sums", "squares"),
-        variances=("squares",),
-        separable=True,
-    )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tinynet.data import Array
+from tinynet.inputs.arrays import Array
 
 BLOCK = 32
 

@@ -13,18 +13,19 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from tinynet.backprop.layer import Layer
+from tinynet.backprop.layer import Layer, Parameter
 from tinynet.backprop.losses import Loss
 from tinynet.backprop.optimizers import Optimizer
-from tinynet.backprop.parameter import Parameter
-from tinynet.data import Array, Examples, number
+from tinynet.inputs.arrays import Array
+from tinynet.inputs.examples import Examples
+from tinynet.inputs.settings import number
 from tinynet.layers.dropout import Dropout
-from tinynet.optimizers.watching import first_to_differ, forward_output
-from tinynet.structure import label, layers_in
+from tinynet.model.tree import label, layers_in
+from tinynet.optimizers.probing import first_to_differ, forward_output
 
 
 class TrainingLoss(Protocol):
-    """The user's `loss`, as `fit` hands it over: with the weights of all the rows applied."""
+    """The user's `loss`, as `fit` hands it over, with any row weights applied."""
 
     loss: Loss
 

@@ -23,13 +23,13 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.backprop.layer import Layer
-from tinynet.backprop.parameter import Parameter
-from tinynet.data import Array, Examples, count
+from tinynet.backprop.layer import Layer, Parameter
+from tinynet.inputs.arrays import Array
+from tinynet.inputs.examples import Examples
+from tinynet.inputs.settings import count
 from tinynet.optimizers.full_batch import FullBatchOptimizer, Point, TrainingLoss
 from tinynet.optimizers.line_search import line_search, shrink_search
 from tinynet.optimizers.objective import Objective
-from tinynet.structure import BuiltIn
 
 
 class LBFGS(FullBatchOptimizer):
@@ -111,11 +111,6 @@ class LBFGS(FullBatchOptimizer):
         # So it is larger than the usual s · y / y · y, which suits the steepest.
         self.gamma = length(s) / length(y)
         self.pairs += 1
-
-    built_in = BuiltIn(
-        settings=("memory", "weight_decay", "tol"),
-        state=("moves", "changes", "r_inverse", "gamma", "pairs", "last_loss", "evaluations"),
-    )
 
 
 def length(vector: Array) -> float:

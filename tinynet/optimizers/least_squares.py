@@ -1,7 +1,8 @@
 """The sums that Levenberg-Marquardt needs, taken a block of rows at a time.
 
 Dense.backward adds up the rows' gradients: dL/dW[i, j] = Σ_n x[n, i] · grad[n, j]. Leave out the
-sum, and start the backward pass from output k alone, and the terms are the entries of J:
+sum, and start the backward pass with a grad of 1 in output k and 0 elsewhere. If every layer treats
+each row alone, the terms are then the entries of J:
 
     dy[n, k]/dW[i, j] = x[n, i] · grad[n, j]        dy[n, k]/db[j] = grad[n, j]
 
@@ -16,18 +17,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from tinynet.backprop.dense import Dense
-from tinynet.backprop.layer import Layer
-from tinynet.backprop.parameter import Parameter
-from tinynet.data import Array, Examples, NotFiniteError
-from tinynet.optimizers.full_batch import FullBatchOptimizer, Point, read_values, write_values
-from tinynet.optimizers.watching import (
-    Watched,
-    backward_per_output,
-    first_to_differ,
-    forward_output,
-    watch,
+from tinynet.backprop.layer import Layer, Parameter
+from tinynet.inputs.arrays import Array, NotFiniteError
+from tinynet.inputs.examples import Examples
+from tinynet.model.built_ins import built_in
+from tinynet.model.tracing import Trace, trace
+from tinynet.optimizers.full_batch import (
+    FullBatchOptimizer,
+    Point,
+    read_grads,
+    read_values,
+    write_values,
 )
-from tinynet.structure import built_in_class, locate
+from tinynet.optimizers.probing import first_to_differ, forward_output
 
 BLOCK_ROWS = 2_000
 
@@ -39,8 +41,9 @@ class LeastSquares:
         self.optimizer, self.model, self.data = optimizer, model, data
         self.parameters = optimizer.parameters
         self.entries = data.rows * data.outputs  # N
-        self.twin, watched = watch(model, lambda layer: bool(layer.parameters()))
-        self.owners = [_owner(parameter, watched, model) for parameter in self.parameters]
+        traces = trace(model)
+        self.twin = traces[0].twin
+        self.owners = [_owner(parameter, traces) for parameter in self.parameters]
         if mixer := first_to_differ(model, data.take(slice(32))[0], _forward_row_by_row):
             raise ValueError(
                 f"{mixer} mixes the rows of a batch, but LevenbergMarquardt needs each row's own "
@@ -64,9 +67,9 @@ class LeastSquares:
                 weighted = residuals if row_weights is None else residuals * row_weights
                 squares += float(np.vdot(weighted, residuals))
                 write_values(self.parameters, start)
-                for r, factors in zip(weighted.T, self._factors(x)):  # Jᵀ @ r, with no J made
-                    parts = [seen.T.dot(grad * r[:, None]).ravel() for seen, grad in factors]
-                    total += np.concatenate(parts)
+                _, cache = self.model.forward(x.copy())
+                self.model.backward(weighted, cache)  # backprop from r gives Jᵀ @ r, with no J made
+                total += read_grads(self.parameters)
         except (NotFiniteError, FloatingPointError, OverflowError):
             squares = math.inf
         pull = self.optimizer.decay_per_weight() * weights  # the penalty's gradient
@@ -75,17 +78,17 @@ class LeastSquares:
 
     def curvature(self) -> Array:
         """2/N · Jᵀ @ J where the model is now, plus the penalty's curvature."""
-        sizes = [parameter.value.size for parameter in self.parameters]
-        total = np.zeros((sum(sizes), sum(sizes)))
+        size = sum(parameter.value.size for parameter in self.parameters)
+        total = np.zeros((size, size))
         for x, _, row_weights in self.data.in_order(BLOCK_ROWS):
             root = 1.0 if row_weights is None else np.sqrt(row_weights, dtype=np.float64)
-            slopes = np.empty((len(total), len(x)))  # Jᵀ, for these rows and one output
-            parts = np.split(slopes, np.cumsum(sizes[:-1], dtype=int))  # one for each parameter
+            room = np.empty((size, len(x)))
             for factors in self._factors(x):
-                for part, (seen, grad) in zip(parts, factors):
-                    seen, grad = seen.T.copy(), (grad * root).T.copy()  # rows last, for speed
-                    np.multiply(seen[:, None], grad, out=part.reshape(len(seen), *grad.shape))
-                total += slopes @ slopes.T  # NumPy sees the symmetry, and does half the work
+                slopes, used = _nonzero_slopes(
+                    [(seen, grad * root) for seen, grad in factors], room
+                )
+                where = ... if used.all() else np.ix_(used, used)
+                total[where] += slopes @ slopes.T  # NumPy sees the symmetry, and does half the work
         total *= 2 / self.entries
         np.fill_diagonal(total, total.diagonal() + self.optimizer.decay_per_weight())
         return total
@@ -96,22 +99,45 @@ class LeastSquares:
         They are float64 in any model, as solving would magnify float32's rounding of their sums.
         """
         ones = np.ones((len(x), 1))
-        for _ in backward_per_output(self.twin, x):
+        for output in range(self.data.outputs):
+            y, cache = self.twin.forward(x.copy())  # afresh, as a backward may use up its cache
+            grad = np.zeros_like(y)
+            grad[:, output] = 1
+            self.twin.backward(grad, cache)
             yield [
                 (
                     np.asarray(owner.x, np.float64) if parameter.value.ndim == 2 else ones,
-                    np.asarray(owner.grad, np.float64),
+                    np.asarray(owner.grad_y, np.float64),
                 )
                 for parameter, owner in zip(self.parameters, self.owners)
             ]
 
 
-def _owner(parameter: Parameter, watched: list[Watched], model: Layer) -> Watched:
-    owner = next(one for one in watched if any(p is parameter for p in one.parameters()))
-    if built_in_class(owner.layer) is not Dense:
+def _nonzero_slopes(factors: list[tuple[Array, Array]], room: Array) -> tuple[Array, Array]:
+    """Jᵀ for one output, written into `room`, and which of the weights it has a row for.
+
+    The units that do not affect this output are left out. In the last layer that is all but one.
+    """
+    used, start = [], 0
+    for x, grad in factors:
+        x, grad = x.T.copy(), grad.T.copy()  # rows last, for speed
+        units = grad.any(axis=1)
+        grad = grad[units]
+        part = room[start : start + len(x) * len(grad)].reshape(len(x), *grad.shape)
+        np.multiply(x[:, None], grad, out=part)
+        used.append(np.tile(units, len(x)))
+        start += len(x) * len(grad)
+    return room[:start], np.concatenate(used)
+
+
+def _owner(parameter: Parameter, traces: list[Trace]) -> Trace:
+    """The Dense layer that holds this parameter, with only built-in containers around it."""
+    opened = (one for one in traces if not (built_in(one.layer) and one.layer._layers))
+    owner = next(one for one in opened if any(p is parameter for p in one.layer.parameters()))
+    if built_in(owner.layer) is not Dense:
         raise ValueError(
-            f"{locate(owner.layer, model)} has parameters, but LevenbergMarquardt trains those of "
-            "Dense layers in Sequential and Concat alone: use LBFGS"
+            f"{owner.name} has parameters, but LevenbergMarquardt trains those of Dense layers in "
+            "Sequential and Concat alone: use LBFGS"
         )
     return owner
 

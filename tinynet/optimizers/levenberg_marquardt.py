@@ -28,14 +28,14 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.backprop.layer import Layer
+from tinynet.backprop.layer import Layer, Parameter
 from tinynet.backprop.losses import MSE
-from tinynet.backprop.parameter import Parameter
-from tinynet.data import Array, Examples
+from tinynet.inputs.arrays import Array
+from tinynet.inputs.examples import Examples
+from tinynet.model.built_ins import built_in
 from tinynet.optimizers.cholesky import solver
 from tinynet.optimizers.full_batch import FullBatchOptimizer, Point, TrainingLoss
 from tinynet.optimizers.least_squares import LeastSquares
-from tinynet.structure import BuiltIn, built_in_class
 
 MOST_WEIGHTS = 5_000  # the curvature then takes 200 MB, and solving with it three times as much
 MOST_ROUNDS = 6
@@ -67,7 +67,7 @@ class LevenbergMarquardt(FullBatchOptimizer):
     def iterations(
         self, model: Layer, loss: TrainingLoss, data: Examples, **options: Any
     ) -> Iterator[float]:
-        if built_in_class(loss.loss) is not MSE:
+        if built_in(loss.loss) is not MSE:
             raise ValueError(
                 f"loss is {type(loss.loss).__name__}, but LevenbergMarquardt minimises the "
                 "built-in MSE alone: use LBFGS"
@@ -96,8 +96,6 @@ class LevenbergMarquardt(FullBatchOptimizer):
                     break  # more damping would only promise less
                 damping, growth = damping * growth, min(2 * growth, 10)
         return None
-
-    built_in = BuiltIn(settings=("weight_decay", "tol"), state=("damping",))
 
 
 def follow_valley(

@@ -13,7 +13,7 @@ import math
 from collections.abc import Callable
 from typing import TypeAlias
 
-from tinynet.data import Array
+from tinynet.inputs.arrays import Array
 from tinynet.optimizers.full_batch import Point
 
 MOST_TRIALS = 60

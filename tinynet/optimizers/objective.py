@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from tinynet.backprop.layer import Layer
-from tinynet.data import Array, Examples, NotFiniteError
+from tinynet.inputs.arrays import Array, NotFiniteError
+from tinynet.inputs.examples import Examples
 from tinynet.layers.batch_norm import BatchNorm
+from tinynet.model.state import Snapshot
+from tinynet.model.tree import layers_in
 from tinynet.optimizers.full_batch import (
     FullBatchOptimizer,
     Point,
@@ -18,8 +21,7 @@ from tinynet.optimizers.full_batch import (
     read_values,
     write_values,
 )
-from tinynet.optimizers.watching import may_remember
-from tinynet.structure import Snapshot, layers_in
+from tinynet.optimizers.probing import may_remember
 
 
 class Objective:
@@ -57,16 +59,16 @@ class Objective:
         weights = read_values(parameters)  # as rounded, if the model is float32
         pull = self.optimizer.decay_per_weight() * weights  # the penalty's gradient
         try:
-            with Snapshot(*self.stateful, values=False, gradients=False):  # a trial leaves no mark
+            with Snapshot(*self.stateful):  # a trial must not move running statistics
                 prediction, cache = self.model.forward(self.x.copy())
                 loss = float(self.loss.forward(prediction, self.target) + pull.dot(weights) / 2)
                 if not -math.inf < loss < ceiling:
                     return loss if math.isfinite(loss) else math.inf
                 grad = self.loss.backward(prediction, self.target)
                 self.model.backward(grad, cache, **self.options)
+                gradient = read_grads(parameters) + pull
         except (NotFiniteError, FloatingPointError, OverflowError):
             return math.inf
-        gradient = read_grads(parameters) + pull
         return Point(weights, loss, gradient) if np.isfinite(gradient).all() else math.inf
 
     def accept(self, point: Point) -> None:

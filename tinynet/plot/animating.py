@@ -10,7 +10,8 @@ from matplotlib import pyplot as plt
 from matplotlib.animation import FuncAnimation
 
 from tinynet.backprop.layer import Layer
-from tinynet.data import Data, number
+from tinynet.inputs.arrays import Data
+from tinynet.inputs.settings import number
 from tinynet.plot.plane import decision_regions
 from tinynet.plot.reading import check_drawable
 from tinynet.plot.style import axes

@@ -9,8 +9,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
-from tinynet.data import Data
-from tinynet.inspection.tracing import Trace
+from tinynet.inputs.arrays import Data
+from tinynet.inspection.passes import Passes
 from tinynet.plot.reading import check_drawable, check_finite
 from tinynet.plot.style import MARKERS, axes, colour, legend
 from tinynet.training.history import History
@@ -74,7 +74,7 @@ def gradient_norms(
 
 def _norms(model: Layer, x: Data, y: Data, loss: Loss) -> list[float]:
     check_drawable(model)
-    norms = [visit.gradient_norm for visit in Trace(model, x, y, loss).layers if visit.grads]
+    norms = [visit.gradient_norm for visit in Passes(model, x, y, loss).layers if visit.grads]
     check_finite(norms, "gradient")
     return norms
 

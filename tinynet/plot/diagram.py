@@ -8,10 +8,10 @@ from matplotlib.lines import Line2D
 
 from tinynet.backprop.dense import Dense
 from tinynet.backprop.layer import Layer
-from tinynet.data import Array
+from tinynet.inputs.arrays import Array
+from tinynet.model.tree import chain
 from tinynet.plot.reading import dense_layers
 from tinynet.plot.style import COLOURS, blank_axes, ink, legend
-from tinynet.structure import chain
 
 MOST_UNITS = 8  # drawn per layer
 MOST_NUMBERS = 8  # a layer with more weights than this shows their size by line width alone

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.patches import Rectangle
 
-from tinynet.data import Array
+from tinynet.inputs.arrays import Array
 from tinynet.plot.style import COLOURS, blank_axes
 
 FORWARD, BACKWARD = COLOURS[0], COLOURS[5]

@@ -8,7 +8,10 @@ from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from tinynet.backprop.dense import Dense
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.sequential import Sequential
-from tinynet.data import Array, Data, as_numbers, check_aligned, count
+from tinynet.inputs.arrays import Array, Data
+from tinynet.inputs.settings import count
+from tinynet.inputs.tables import as_numbers, check_aligned
+from tinynet.model.tree import chain
 from tinynet.plot.reading import (
     check_drawable,
     check_finite,
@@ -17,7 +20,6 @@ from tinynet.plot.reading import (
     read_targets,
 )
 from tinynet.plot.style import COLOURS, MARKERS, axes, colour, ink, legend
-from tinynet.structure import chain
 
 MODEL = "_child: model"  # the label of a model's regions or surface, which legends leave out
 

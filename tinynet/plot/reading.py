@@ -8,17 +8,10 @@ import numpy as np
 
 from tinynet.backprop.dense import Dense
 from tinynet.backprop.layer import Layer
-from tinynet.data import (
-    FLOAT64,
-    Array,
-    Data,
-    NotFiniteError,
-    as_floats,
-    as_numbers,
-    check_aligned,
-    column_names,
-)
-from tinynet.structure import chain, check_instance, label, layers_in
+from tinynet.inputs.arrays import FLOAT64, Array, Data, NotFiniteError, as_floats
+from tinynet.inputs.settings import check_instance
+from tinynet.inputs.tables import as_numbers, check_aligned, column_names
+from tinynet.model.tree import chain, label, layers_in
 from tinynet.training.reading import target_order
 
 

@@ -12,8 +12,10 @@ import numpy as np
 from tinynet.backprop.dense import Dense
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
-from tinynet.data import Array, Data, count
-from tinynet.inspection.tracing import LayerTrace, Trace
+from tinynet.inputs.arrays import Array, Data
+from tinynet.inputs.settings import count
+from tinynet.inspection.passes import Passes
+from tinynet.model.tracing import Trace
 from tinynet.plot.page import BACKWARD, BOX_HEIGHT, FORWARD, Page, figures
 from tinynet.plot.reading import check_finite, dense_layers
 
@@ -54,7 +56,7 @@ def backprop(model: Layer, x: Data, y: Data, *, loss: Loss, ax: Any = None, row:
     Given several rows, the units show `row`; the loss and the weights' gradients are of them all.
     """
     _check_size(dense_layers(model))
-    run = Trace(model, x, y, loss)
+    run = Passes(model, x, y, loss)
     if count(row, "row", least=0) >= len(run.x):
         raise ValueError(f"row is {row}, but x has the rows 0 to {len(run.x) - 1}")
     columns = _columns(run, row, loss.from_logits)
@@ -90,9 +92,9 @@ def _check_size(dense: list[Dense]) -> None:
         )
 
 
-def _columns(run: Trace, row: int, from_logits: bool) -> list[Column]:
+def _columns(run: Passes, row: int, from_logits: bool) -> list[Column]:
     """Inputs are x. A hidden unit's sum is a and its output h; the last layer's are z and p."""
-    groups: list[list[LayerTrace]] = [[]]
+    groups: list[list[Trace]] = [[]]
     for visit in run.layers:
         if isinstance(visit.layer, Dense):
             groups.append([])
@@ -108,7 +110,7 @@ def _columns(run: Trace, row: int, from_logits: bool) -> list[Column]:
         names = [f"{letter}{first + unit}" for unit in range(values.shape[1])]
         return names, values[row], grads[row]
 
-    def caption(visits: list[LayerTrace]) -> str:
+    def caption(visits: list[Trace]) -> str:
         return ", ".join(type(visit.layer).__name__ for visit in visits)
 
     inputs, *layers = groups

@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from tinynet.data import Array
+from tinynet.inputs.arrays import Array
 
 VERSION = 2
 HEADER = "__header__"

@@ -4,7 +4,7 @@ import inspect
 from functools import cache
 from typing import Any
 
-from tinynet.data import Array, DType
+from tinynet.inputs.arrays import Array, DType
 
 
 @cache
@@ -20,7 +20,7 @@ def make_layer(
     The constructor checks the settings, so this is also how they are found to be valid.
     """
     offered = {"init": "zeros", "dtype": dtype, "rng": rng, **settings}
-    sized_by = cls.built_in.sized_by
+    sized_by = cls._declared.sized_by
     sizes = list(arrays[sized_by].shape) if sized_by in arrays else []
     arguments = {}
     for name, parameter in _signature(cls).parameters.items():

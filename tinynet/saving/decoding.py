@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.data import Array
-from tinynet.saving.encoding import JSON_SCALARS, PARTS, is_code, name_of, object_attributes
+from tinynet.inputs.arrays import Array
+from tinynet.model.tree import attributes, join, slots
+from tinynet.saving.encoding import JSON_SCALARS, PARTS, is_code, name_of
 from tinynet.saving.generators import make_generator, same_algorithm, set_state
-from tinynet.structure import join
-from tinynet.structure.walking import slots
 
 # The classes that `load` can make empty and then fill. Any other must be there in the model.
 _EMPTY = {cls.__name__: cls for cls in (dict, OrderedDict, Counter, SimpleNamespace)}
@@ -52,7 +51,7 @@ class Decoder:
         return value
 
     def decode_attributes(self, saved: dict[str, Any], thing: Any, path: str) -> dict[str, Any]:
-        own = object_attributes(thing)
+        own = attributes(thing)
         return {name: self.decode(saved[name], own.get(name), join(path, name)) for name in saved}
 
     def read(self, name: str) -> Array:
@@ -128,7 +127,7 @@ class Decoder:
                     thing = copy.copy(thing)
                 self._decoded[path] = thing  # now, as its attributes may point back at it
                 self.assign(thing, self.decode_attributes(held, thing, path))
-                self.drop_others(thing, object_attributes(thing), held, path)
+                self.drop_others(thing, attributes(thing), held, path)
                 return thing
         raise ValueError(f"its value at {path} is damaged")
 
@@ -155,7 +154,7 @@ class Decoder:
 
 
 def _forget(thing: Any, name: str) -> None:
-    if name in object_attributes(thing):  # a layer at two positions is met twice
+    if name in attributes(thing):  # a layer at two positions is met twice
         object.__delattr__(thing, name)
 
 
@@ -182,7 +181,9 @@ def check_floats(array: Array, name: str) -> None:
         raise ValueError(f"its array {name} holds NaN or inf")
 
 
-def check_variance(array: Array, name: str) -> None:
+def check_statistic(array: Any, like: Array, name: str) -> None:
+    """An array of a built-in layer or optimizer, which a fresh one has as `like`."""
+    check_shape(array, like.shape, name)
     check_floats(array, name)
-    if (array < 0).any():
+    if {"running_var", "squares"} & set(name.split(".")[-2:]) and (array < 0).any():
         raise ValueError(f"its array {name} holds a negative variance")

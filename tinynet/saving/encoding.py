@@ -12,13 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.backprop.layer import Layer
-from tinynet.backprop.parameter import Parameter
-from tinynet.data import Array
+from tinynet.backprop.layer import Layer, Parameter
+from tinynet.inputs.arrays import Array
+from tinynet.model.tree import attributes, join
 from tinynet.saving.archive import ARRAY_KINDS, HEADER
 from tinynet.saving.generators import GENERATORS, get_state
-from tinynet.structure import join
-from tinynet.structure.walking import slots
 
 JSON_SCALARS = (bool, int, float, str, type(None))
 # Values that are stored as a list of parts: how to take each apart, and put it together again.
@@ -92,14 +90,14 @@ class Encoder:
             return {"class": kind, "parts": self._encode_each(PARTS[kind][0](value), path)}
         if isinstance(value, tuple) and hasattr(value, "_make"):
             return {"class": cls.__name__, "fields": self._encode_each(value, path)}
-        if isinstance(value, dict) and not object_attributes(value):
+        if isinstance(value, dict) and not attributes(value):
             entries = [
                 [self.encode(key, f"a key of {path}"), self.encode(item, join(path, key))]
                 for key, item in value.items()
             ]
             return {"class": cls.__name__, "entries": entries}
         if _is_plain_object(value):
-            held = self.encode_attributes(object_attributes(value), path)
+            held = self.encode_attributes(attributes(value), path)
             return {"class": cls.__name__, "attributes": held}
         found = f"an array of {value.dtype}" if cls is np.ndarray else f"of type {cls.__name__}"
         raise ValueError(
@@ -132,11 +130,6 @@ def name_of(value: Any) -> str:
     if is_code(value) and hasattr(value, "__name__"):
         return f"the function {value.__name__}" if callable(value) else str(value.__name__)
     return type(value).__name__
-
-
-def object_attributes(thing: Any) -> dict[str, Any]:
-    in_slots = {name: getattr(thing, name) for name in slots(thing) if hasattr(thing, name)}
-    return {**getattr(thing, "__dict__", {}), **in_slots}
 
 
 def _is_numpy_scalar(value: Any) -> bool:

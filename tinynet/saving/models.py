@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.backprop.layer import Layer
-from tinynet.backprop.parameter import Parameter
-from tinynet.data import FLOAT64, Array, float_dtype
+import tinynet
+from tinynet.backprop.layer import Layer, Parameter
+from tinynet.inputs.arrays import FLOAT64, Array
+from tinynet.inputs.settings import float_dtype
+from tinynet.model.built_ins import BUILT_INS, built_in, widths
+from tinynet.model.tree import attributes, dtype_of, join, label, walk
 from tinynet.saving import version1
 from tinynet.saving.building import make_layer
 from tinynet.saving.decoding import (
@@ -16,10 +19,9 @@ from tinynet.saving.decoding import (
     MismatchError,
     check_floats,
     check_shape,
-    check_variance,
+    check_statistic,
 )
 from tinynet.saving.encoding import Encoder, plain_json
-from tinynet.structure import BUILT_INS, InputSpec, attributes, is_built_in, join, label, walk
 
 NAMES = ("input_names", "output_names")
 
@@ -27,8 +29,8 @@ NAMES = ("input_names", "output_names")
 def describe_layer(layer: Layer, position: str, encoder: Encoder) -> dict[str, Any]:
     record = {
         "class": type(layer).__name__,
-        "built_in": type(layer) in BUILT_INS and is_built_in(layer),
-        "attributes": encoder.encode_attributes(_held_by(layer), position),
+        "built_in": built_in(layer) is type(layer),
+        "attributes": encoder.encode_attributes(attributes(layer), position),
     }
     for key in NAMES:
         if names := vars(layer).get(f"_{key}"):  # where they are kept, not where they are seen
@@ -58,14 +60,13 @@ class ModelReader:
     def build(self, position: str = "") -> Layer:
         """A new built-in layer of the class, size and settings that the file has here."""
         record = self.records[position]
-        layers: dict[str, Any] = {c.__name__: c for c in BUILT_INS if issubclass(c, Layer)}
-        cls = layers.get(record["class"])
-        if cls is None or not record["built_in"]:
+        cls: Any = getattr(tinynet, record["class"]) if record["class"] in BUILT_INS else object
+        if not (issubclass(cls, Layer) and record["built_in"]):
             raise ValueError(
                 f"it holds a {record['class']!s:.60}, which is not a built-in layer: make the "
                 "model in code and use load(path, into=model)"
             )
-        if not cls.built_in.joins:
+        if not cls._declared.joins:
             return self._make(cls, position)
         inner: list[Layer] = []
         while join(position, len(inner)) in self.records:
@@ -74,16 +75,15 @@ class ModelReader:
         return container
 
     def plan(self, model: Layer) -> None:
-        found = walk(model)
+        found = list(walk(model))
         layers = {position: item for position, item in found if isinstance(item, Layer)}
         for position in {**layers, **self.records}:
             saved = self.records[position]["class"] if position in self.records else "nothing"
             if position not in layers or saved != type(layers[position]).__name__:
                 raise MismatchError(saved, position, layers.get(position))
-        self._check_shared(layers)
         parameters = model.named_parameters()
         self.decoder.by_position = layers | parameters
-        if self.dtype is not None and self.dtype != InputSpec.of(model).dtype:
+        if self.dtype is not None and self.dtype != dtype_of(model):
             self.decoder.changes.append(partial(model.astype, self.dtype))
         for position, parameter in parameters.items():
             self._check_parameter(parameter, position)
@@ -104,7 +104,7 @@ class ModelReader:
             saved = self._saved(position)
             settings = {
                 name: self.decoder.decode(saved[name], None, join(position, name))
-                for name in cls.built_in.settings
+                for name in cls._declared.settings
             }
             arrays, dtype = self.arrays[position], self.dtype or FLOAT64
             try:
@@ -113,23 +113,6 @@ class ModelReader:
                 where = position or "the top"
                 raise ValueError(f"its {cls.__name__} at {where} is not valid: {error}") from None
         return self._made[position]
-
-    def _check_shared(self, layers: dict[str, Layer]) -> None:
-        """A layer that stands at two positions can take only one set of numbers."""
-
-        def numbers(position: str) -> list[Any]:
-            held = self._saved(position).values()
-            arrays = [array.tobytes() for array in self.arrays[position].values()]
-            return [value for value in held if isinstance(value, int | float)] + arrays
-
-        firsts: dict[int, str] = {}
-        for position, layer in layers.items():
-            first = firsts.setdefault(id(layer), position)
-            if first != position and repr(numbers(first)) != repr(numbers(position)):
-                raise ValueError(
-                    f"it has different layers at {first} and {position}, but the model has one "
-                    "layer at both"
-                )
 
     def _check_parameter(self, parameter: Parameter, position: str) -> None:
         array = self.decoder.read(position)
@@ -140,7 +123,7 @@ class ModelReader:
         self.decoder.claim(parameter.value, array)
 
     def _plan_attributes(self, layer: Layer, position: str) -> None:
-        record, arrays, own = self.records[position], self.arrays[position], _held_by(layer)
+        record, arrays, own = self.records[position], self.arrays[position], attributes(layer)
         if self.version == 1:
             values = version1.read_attributes(record, own, arrays, position, self.decoder)
         else:
@@ -149,10 +132,8 @@ class ModelReader:
         for name, held in own.items():
             if isinstance(held, Parameter | Layer) and values.get(name, held) is not held:
                 raise MismatchError(type(values[name]).__name__, join(position, name), held)
-        if type(layer) in BUILT_INS:
+        if built_in(layer) is type(layer):
             self._check_built_in(layer, position, own, values)
-        for name in arrays.keys() & layer.built_in.variances:
-            check_variance(arrays[name], join(position, name))
         self.decoder.assign(layer, values)
 
     def _check_built_in(
@@ -162,25 +143,25 @@ class ModelReader:
         for name in values.keys() - own.keys():
             if hasattr(layer, name):
                 raise ValueError(f"it would hide {name} of {label(layer, position)}")
-        if layer.built_in.joins:
+        if layer._declared.joins:
             return
         new = self._make(type(layer), position)
-        if new.built_in.widths(new) != layer.built_in.widths(layer):
+        if widths(new) != widths(layer):
             raise ValueError(f"it has {new!r} at {position or 'the top'}, but the model {layer!r}")
         for name, made in attributes(new).items():
             key, value = join(position, name), values.get(name, own.get(name))
             if isinstance(made, np.ndarray):
                 check_shape(value, made.shape, key)
-                check_floats(self.decoder.read(key), key)
-            elif name not in layer.built_in.settings and type(value) is not type(made):
+                check_statistic(self.decoder.read(key), made, key)
+            elif name not in layer._declared.settings and type(value) is not type(made):
                 raise MismatchError(type(value).__name__, key, own.get(name))
 
     def _plan_notes(self, layer: Layer, position: str) -> None:
-        """Column names, metadata, and the dtype of a layer with no parameter to tell it by."""
+        """Column names, metadata, and the dtype that a Standardize rounds to."""
         record = self.records[position]
         if self.version == 1:
             record = version1.read_notes(record, layer, position, self.decoder)
-        else:
+        elif layer._declared.float64:
             dtype = float_dtype(record["dtype"]) if "dtype" in record else None
             self.decoder.assign(layer, {"_dtype": dtype})
         self.decoder.assign(layer, {f"_{key}": None for key in NAMES})
@@ -195,16 +176,5 @@ class ModelReader:
             self.decoder.assign(layer, {"metadata": record.get("metadata", {})})
 
 
-def _held_by(layer: Layer) -> dict[str, Any]:
-    """A layer's attributes, but for a container's layers, which their positions describe."""
-    held = attributes(layer)
-    if layer.built_in.joins:
-        del held["_layers"]
-    return held
-
-
 def _write(parameter: Parameter, array: Array) -> None:
-    if parameter.value.flags.writeable:
-        parameter.value[...] = array
-    else:
-        parameter.value = array
+    parameter.value[...] = array

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from tinynet.backprop.optimizers import Optimizer
-from tinynet.saving.decoding import Decoder, check_floats, check_shape, check_variance
+from tinynet.model.built_ins import built_in
+from tinynet.model.tree import join
+from tinynet.saving.decoding import Decoder, check_statistic
 from tinynet.saving.encoding import Encoder
-from tinynet.structure import BUILT_INS, is_built_in, join
 
 PREFIX = "__optimizer__"  # of its arrays' names
 
 
 def describe_optimizer(optimizer: Optimizer, encoder: Encoder) -> dict[str, Any]:
-    names = optimizer.built_in.settings + optimizer.built_in.state
+    names = optimizer._declared.settings + optimizer._declared.state
     held = {name: getattr(optimizer, name) for name in names}
     return {
         "class": type(optimizer).__name__,
@@ -43,22 +44,21 @@ def plan_optimizer(record: Any, optimizer: Optimizer, decoder: Decoder) -> None:
         return decoder.decode(record["attributes"][name], None, join(PREFIX, name))
 
     try:  # the constructor checks the settings, and shows what state goes with them
-        new = cls(optimizer.parameters, **{name: saved(name) for name in cls.built_in.settings})
+        new = cls(optimizer.parameters, **{name: saved(name) for name in cls._declared.settings})
     except (TypeError, ValueError) as error:
         raise ValueError(f"its {cls.__name__} is not valid: {error}") from None
-    values = {name: getattr(new, name) for name in cls.built_in.settings}
-    for name in cls.built_in.state:
+    values = {name: getattr(new, name) for name in cls._declared.settings}
+    for name in cls._declared.state:
         values[name] = saved(name)
-        check = check_variance if name in cls.built_in.variances else check_floats
-        _check_state(values[name], getattr(new, name), join(PREFIX, name), check)
+        _check_state(values[name], getattr(new, name), join(PREFIX, name))
     decoder.changes += [partial(setattr, optimizer, name, value) for name, value in values.items()]
 
 
 def _positions(optimizer: Optimizer, positions: dict[int, str]) -> list[str]:
     """Where in the model each of the optimizer's parameters is."""
-    if type(optimizer) not in BUILT_INS or not is_built_in(optimizer):
+    if built_in(optimizer) is not type(optimizer):
         raise ValueError(
-            f"optimizer ({type(optimizer).__name__}) is your own or is patched, and only a "
+            f"optimizer ({type(optimizer).__name__}) is your own, and only a "
             "built-in one's state is known: leave out optimizer="
         )
     if any(id(parameter) not in positions for parameter in optimizer.parameters):
@@ -68,16 +68,15 @@ def _positions(optimizer: Optimizer, positions: dict[int, str]) -> list[str]:
     return [positions[id(parameter)] for parameter in optimizer.parameters]
 
 
-def _check_state(value: Any, fresh: Any, name: str, check_array: Any) -> None:
-    """Refuse state of another kind or size than a fresh optimizer's. An empty one may grow."""
+def _check_state(value: Any, fresh: Any, name: str) -> None:
+    """Refuse state of another kind or size than a fresh optimizer's."""
     if isinstance(fresh, np.ndarray):
-        check_shape(value, fresh.shape if fresh.size else np.shape(value), name)
-        check_array(value, name)
+        check_statistic(value, fresh, name)
     elif isinstance(fresh, list):
-        if type(value) is not list or len(fresh) not in (0, len(value)):
+        if type(value) is not list or len(value) != len(fresh):
             raise ValueError(f"its {name} is not a list of {len(fresh)}")
-        for index, (item, like) in enumerate(zip(value, fresh or value)):
-            _check_state(item, like, join(name, index), check_array)
+        for index, (item, like) in enumerate(zip(value, fresh)):
+            _check_state(item, like, join(name, index))
     elif isinstance(fresh, int):
         if not isinstance(value, int | np.integer) or value < 0:
             raise ValueError(f"its {name} is {value!a:.60}, not a count")

@@ -11,15 +11,17 @@ import numpy as np
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.optimizers import Optimizer
-from tinynet.data import Array, Seed
+from tinynet.inputs.arrays import Array, Seed
+from tinynet.inputs.settings import check_instance
+from tinynet.model.container import check_dtypes
+from tinynet.model.tree import dtype_of, walk
 from tinynet.saving import archive
 from tinynet.saving.decoding import Decoder, MismatchError
 from tinynet.saving.encoding import Encoder
 from tinynet.saving.models import ModelReader, describe_layer
 from tinynet.saving.optimizers import PREFIX, describe_optimizer, plan_optimizer
 from tinynet.saving.replacing import replacing
-from tinynet.structure import InputSpec, check_dtypes, check_instance, walk
-from tinynet.structure.text import escaped
+from tinynet.text import escaped
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
@@ -68,7 +70,7 @@ def load(
 
 
 def _describe(model: Layer, optimizer: Optimizer | None) -> tuple[dict[str, Any], dict[str, Array]]:
-    found, dtype = walk(model), InputSpec.of(model).dtype
+    found, dtype = list(walk(model)), dtype_of(model)
     encoder = Encoder(found)
     header: dict[str, Any] = {"format": "tinynet", "version": archive.VERSION}
     header["dtype"] = None if dtype is None else dtype.name

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from tinynet.backprop.layer import Layer
+from tinynet.model.tree import join
 from tinynet.saving.decoding import Decoder
-from tinynet.structure import join
 
 _NOTES = ("metadata", "output_names")  # a user's layer was then free to have these of its own
 

@@ -3,8 +3,7 @@
 fitting.py     `fit` and `fit_stream`
 pairing.py     refuse a model, loss and optimizer that do not belong together
 reading.py     check the data against them
-epochs.py      the loop
-history.py     work out the loss of each epoch
+epochs.py      the loop, with history.py and progress.py
 weighting.py   row weights
 stopping.py    patience
 divergence.py  notice a blow-up, and go back to before it

@@ -1,11 +1,13 @@
-"""Notice a run that has blown up, and go back to the weights from before it."""
+"""Decide whether a run has blown up, and go back to the weights from before it."""
 
 import math
 from typing import Any
 
+import numpy as np
+
 from tinynet.backprop.layer import Layer
+from tinynet.model.state import Snapshot
 from tinynet.optimizers.full_batch import FullBatchOptimizer
-from tinynet.structure import Snapshot
 from tinynet.training.history import History
 
 
@@ -15,69 +17,82 @@ class DivergenceError(FloatingPointError):
     history: History
 
 
-def diverged(what: str, epoch: int, optimizer: object) -> DivergenceError:
-    return DivergenceError(f"{what} stopped being finite in epoch {epoch}: {advice(optimizer)}")
+def blew_up(loss: Any, start: Any) -> Any:
+    """Is the loss NaN, or far above its start? The +1 allows for noise in a loss near 0."""
+    return np.logical_not(loss <= 10 * abs(start) + 1)
 
 
-def advice(
-    optimizer: object, remedy: str = "scale the inputs (see Standardize) and targets"
-) -> str:
+def advice(optimizer: object, remedy: str = "") -> str:
+    remedy = remedy or "scale the inputs (see Standardize) and targets"
     has_rate = not isinstance(optimizer, FullBatchOptimizer)
     return f"lower the learning rate, or {remedy}" if has_rate else remedy
 
 
-def blew_up(loss: Any, start: Any) -> Any:
-    """Has the loss grown far beyond its start? The +1 spares noise on a loss that is near 0."""
-    return loss > 10 * abs(start) + 1
-
-
-class Checkpoints:
-    """Copies of the model and the optimizer, of which the last good one is kept.
+class Guard:
+    """Watches one run, and keeps a checkpoint to go back to.
 
     A blow-up takes many steps to reach inf, so the last finite weights are useless. A checkpoint
     is good if the epoch that started from it had a loss within twice the best so far.
     """
 
-    def __init__(self, model: Layer, optimizer: Any, losses: list[float]) -> None:
-        self._model, self._optimizer, self._losses = model, optimizer, losses
-        self._good = self._snapshots()
-        self._untried: dict[int, tuple[Snapshot, Snapshot]] = {}  # by epochs done
-        self._judged, self._best = 0, math.inf
+    def __init__(self, model: Layer, optimizer: Any, history: History) -> None:
+        self._model, self._optimizer, self._history = model, optimizer, history
+        self._best = math.inf
+        self._good = self._snapshot()
+        self._untried: Snapshot | None = None
         # A user's layer may hold inf on purpose, as in a mask.
-        self._allowed = set(self._not_finite(self._good)) - set(model.named_parameters())
+        self._allowed = set(self._good.not_finite())
+        if self._allowed:
+            self._allowed -= model.named_parameters().keys()
 
-    def add(self, epochs_done: int) -> None:
-        """Take one, or raise if a weight, running statistic or optimizer's sum is not finite."""
-        snapshots = self._snapshots()
-        for name in self._not_finite(snapshots):
+    def see_epoch(self, loss: float) -> None:
+        """Call with an epoch's loss, before that goes into the History."""
+        if not math.isfinite(loss):
+            raise self._give_up("the loss", len(self._history.loss) + 1)
+        if loss < self._best:
+            self._best = loss
+        if self._untried is not None and loss <= self._best + abs(self._best):
+            self._good = self._untried
+        self._untried = None
+
+    def check(self, value: float, what: str) -> float:
+        """Call with a loss that was measured after an epoch."""
+        if not math.isfinite(value):
+            raise self._give_up(what, len(self._history.loss))
+        return value
+
+    def checkpoint(self) -> None:
+        """Take one, unless a weight, a running statistic or an optimizer's sum is not finite."""
+        self._untried = self._snapshot()
+        for name in self._untried.not_finite():
             if name not in self._allowed:
-                raise diverged(name, epochs_done, self._optimizer)
-        self._judge()
-        self._untried[epochs_done] = snapshots
+                owner = "the optimizer's " * hasattr(self._optimizer, name.partition(".")[0])
+                raise self._give_up(owner + name, len(self._history.loss))
 
-    def restore(self) -> None:
-        self._judge()
+    def growth(self, first_step: float, last_step: float, at_the_end: float) -> str:
+        """A warning if the loss blew up but stayed finite, or else ""."""
+        losses, remedy = self._history.loss, advice(self._optimizer)
+        # The first batch may be an easy one, so it gets far more room than a whole first epoch.
+        if blew_up(losses[-1], losses[0]) or losses[-1] > 1e6 * (abs(first_step) + 1):
+            return f"the loss grew from {first_step:.4g} to {losses[-1]:.4g}: {remedy}"
+        if blew_up(at_the_end, max(losses[0], last_step)):
+            return (
+                f"the loss grew from {last_step:.4g} to {at_the_end:.4g} in the last step: {remedy}"
+            )
+        return ""
+
+    def _snapshot(self) -> Snapshot:
+        if isinstance(self._optimizer, FullBatchOptimizer):  # it keeps only what lowered the loss
+            return Snapshot(self._model)
+        return Snapshot(self._model, self._optimizer)
+
+    def _give_up(self, what: str, epoch: int) -> DivergenceError:
         lr = getattr(self._optimizer, "lr", None)  # a schedule's choice is the user's, and stays
-        for snapshot in self._good:
-            snapshot.restore()
+        self._good.restore()
         if lr is not None and lr != self._optimizer.lr:
             self._optimizer.lr = lr
-
-    def _judge(self) -> None:
-        for epochs_done, loss in enumerate(self._losses[self._judged :], self._judged):
-            if loss < self._best:
-                self._best = loss
-            snapshots = self._untried.pop(epochs_done, None)
-            if snapshots and math.isfinite(loss) and loss <= self._best + abs(self._best):
-                self._good = snapshots
-        self._judged = len(self._losses)
-
-    def _snapshots(self) -> tuple[Snapshot, Snapshot]:
-        model = Snapshot(self._model, gradients=False, generators=False)
-        if isinstance(self._optimizer, FullBatchOptimizer):  # it keeps only what lowered the loss
-            return model, Snapshot()
-        return model, Snapshot(self._optimizer, values=False, gradients=False, generators=False)
-
-    def _not_finite(self, snapshots: tuple[Snapshot, Snapshot]) -> list[str]:
-        model, optimizer = snapshots
-        return model.not_finite() + [f"the optimizer's {name}" for name in optimizer.not_finite()]
+        error = DivergenceError(
+            f"{what} stopped being finite in epoch {epoch}: {advice(self._optimizer)}"
+        )
+        error.history = self._history
+        return error

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from functools import cache
 from itertools import chain
 from typing import TypeAlias
@@ -14,10 +14,11 @@ import numpy as np
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
 from tinynet.backprop.optimizers import Optimizer
-from tinynet.data import Batch, Data, Examples, Seed, count
-from tinynet.data.memory import reserve
+from tinynet.inputs.arrays import Data, Seed
+from tinynet.inputs.examples import Batch, Examples
+from tinynet.inputs.memory import reserve
+from tinynet.inputs.settings import count
 from tinynet.optimizers.full_batch import FullBatchOptimizer
-from tinynet.structure import InputSpec
 from tinynet.training.divergence import DivergenceError
 from tinynet.training.epochs import Run
 from tinynet.training.history import History
@@ -70,7 +71,7 @@ def fit(
             "rise and stop the run early: shuffle the rows before you split them"
         )
         warnings.warn(message, RuntimeWarning, stacklevel=2)
-    _reserve_step(model, data, size)
+    _reserve_step(optimizer, data, size)
     run.train(_batches(data, size, shuffle, rng), epochs, progress)
     return run.finish()
 
@@ -95,6 +96,11 @@ def fit_stream(
     check_model_and_loss(model, loss)
     check_optimizer(optimizer, model.parameters())
     needed = count(epochs, "epochs", least=0) * count(steps_per_epoch, "steps_per_epoch")
+    if isinstance(batches, Sized) and len(batches) < steps_per_epoch:
+        raise ValueError(
+            f"batches holds {len(batches)} batches, but steps_per_epoch is {steps_per_epoch}: "
+            "ask for fewer, or give a list that holds an epoch's batches"
+        )
     pairs = enumerate(_repeated(batches, steps_per_epoch, needed), 1)
     first = read_tuple(model, loss, next(pairs)[1], "batch 1", None)
     _check_mini_batches(model, optimizer, first.rows if needed > 1 else math.inf)
@@ -104,11 +110,11 @@ def fit_stream(
     def one_epoch() -> Iterator[Batch]:
         for _ in range(steps_per_epoch):
             with np.errstate(**users_errstate):  # the stream is the user's code
-                x, target, _weights = next(stream).take()
-            yield x, target.copy(), None  # it is scored later, and the stream may reuse its array
+                batch = next(stream).take()
+            yield batch
 
     run = Run(model, loss, optimizer, first, validation, patience, on_epoch)
-    _reserve_step(model, first, first.rows)
+    _reserve_step(optimizer, first, first.rows)
     run.train(one_epoch, epochs, progress)
     return run.finish()
 
@@ -124,7 +130,7 @@ def fit_quietly(
         losses = run.history.loss
         losses[min(len(losses), epochs - 1) :] = [math.nan] * max(epochs - len(losses), 1)
         return run.history, False
-    return run.history, not any(run.warnings())
+    return run.history, not run.warning
 
 
 def _batches(data: Examples, size: int, shuffle: bool, seed: Seed) -> Callable[[], Iterable[Batch]]:
@@ -162,8 +168,9 @@ def _check_mini_batches(model: Layer, optimizer: Optimizer, rows: float) -> None
         check_batches_of_one(model)
 
 
-def _reserve_step(model: Layer, data: Examples, rows: int) -> None:
+def _reserve_step(optimizer: Optimizer, data: Examples, rows: int) -> None:
     """A step makes a few arrays for each unit and row, and two for each parameter."""
-    spec = InputSpec.of(model)
-    entries = 4 * rows * (data.x.shape[1] + spec.units) + 2 * spec.parameter_entries
+    values = [parameter.value for parameter in optimizer.parameters]
+    units = data.x.shape[1] + sum(value.shape[1] for value in values if value.ndim == 2)
+    entries = 4 * rows * units + 2 * sum(value.size for value in values)
     reserve(entries * data.x_dtype.itemsize)

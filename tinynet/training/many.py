@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.backprop.layer import Layer
+from tinynet.backprop.layer import Layer, Parameter
 from tinynet.backprop.losses import Loss
 from tinynet.backprop.optimizers import Optimizer
-from tinynet.backprop.parameter import Parameter
-from tinynet.data import Array, Data, count
-from tinynet.structure import chain, check_instance, is_built_in, label, walk
+from tinynet.inputs.arrays import Array, Data
+from tinynet.inputs.settings import check_instance, count
+from tinynet.model.built_ins import built_in
+from tinynet.model.tree import chain, label, walk
 from tinynet.training.divergence import advice
 from tinynet.training.fitting import fit_quietly
 from tinynet.training.history import History
@@ -65,25 +66,23 @@ def fit_many(
     check_model_and_loss(models[0], loss)
     data = read_examples(models[0], loss, x, y)
     optimizers = [optimizer(list(own)) for own in parameters]
-    stackable = is_built_in(loss) and all(x.built_in.separable for _, x in chain(models[0]))
+    stackable = built_in(loss) and all(x._declared.stacks for _, x in chain(models[0]))
 
     groups: dict[Any, list[int]] = defaultdict(list)
     for index, (made, own) in enumerate(zip(optimizers, parameters)):
         check_optimizer(made, own)
-        if stackable and is_built_in(made) and made.built_in.separable:
+        if stackable and built_in(made) and made._declared.stacks:
             groups[_recipe(made, own)].append(index)
     for model in models:
         remember_names(model, data)
 
     histories: dict[int, History] = {}
     widest = max(max(p.value.shape) * data.rows + p.value.size for p in parameters[0])
-    for (cls, settings, trained), members in groups.items():
+    for members in groups.values():
         stacks = min(len(members), math.ceil(len(members) * widest / _STACK_ENTRIES))
         for part in np.array_split(members, stacks):
-            stack = Stack([models[index] for index in part], loss, data)
-            losses = stack.train(
-                cls([stack.parameters[i] for i in trained], **dict(settings)), epochs
-            )
+            stack = Stack([models[i] for i in part], [optimizers[i] for i in part], loss, data)
+            losses = stack.train(epochs)
             histories |= {int(part[place]): _StackHistory(row) for place, row in losses.items()}
     # What cannot be stacked trains alone. So does what diverged, to find its last good weights.
     lost = []
@@ -108,13 +107,15 @@ def _check_models(models: list[Layer]) -> list[list[Parameter]]:
         check_instance(model, Layer, f"models[{index}]")
         shape: list[object] = [model.input_names, model.output_names]
         own = []
-        for position, item in walk(model, quick=True):
+        for position, item in walk(model):
             if isinstance(item, Parameter):
                 shape.append((position, item.value.shape, item.value.dtype.name))
                 own.append(item)
-            elif is_built_in(item):
-                declared = item.built_in
-                settings = declared.settings if declared.separable else ()  # a stack shares these
+            elif not isinstance(item, Layer):
+                continue
+            elif built_in(item):
+                declared = item._declared
+                settings = declared.settings if declared.stacks else ()  # a stack shares these
                 shape.append((label(item, position), *(getattr(item, name) for name in settings)))
             else:
                 raise ValueError(
@@ -136,7 +137,10 @@ def _check_models(models: list[Layer]) -> list[list[Parameter]]:
 
 
 def _recipe(optimizer: Optimizer, parameters: list[Parameter]) -> Any:
-    """What it takes to make this optimizer again for a stack."""
-    declared = optimizer.built_in
-    settings = tuple((name, getattr(optimizer, name)) for name in declared.settings)
-    return declared.cls, settings, tuple(map(parameters.index, optimizer.parameters))
+    """What optimizers must share for one to stand in for them all: all but their arrays."""
+    held = (
+        getattr(optimizer, name)
+        for name in optimizer._declared.settings + optimizer._declared.state
+    )
+    numbers = tuple(value for value in held if not isinstance(value, list))
+    return built_in(optimizer), numbers, tuple(map(parameters.index, optimizer.parameters))

@@ -3,20 +3,14 @@
 from typing import Any
 
 from tinynet.backprop.activations import Sigmoid
-from tinynet.backprop.layer import Layer
+from tinynet.backprop.layer import Layer, Parameter
 from tinynet.backprop.losses import BCE, Loss
-from tinynet.backprop.parameter import Parameter
+from tinynet.inputs.settings import check_instance
 from tinynet.layers.batch_norm import BatchNorm
 from tinynet.layers.softmax import CrossEntropy, Softmax
-from tinynet.structure import (
-    BUILT_INS,
-    chain,
-    check_dtypes,
-    check_instance,
-    is_built_in,
-    label,
-    layers_in,
-)
+from tinynet.model.built_ins import built_in
+from tinynet.model.container import check_dtypes
+from tinynet.model.tree import chain, label, layers_in
 
 
 def check_model_and_loss(model: Layer, loss: Loss) -> None:
@@ -25,7 +19,7 @@ def check_model_and_loss(model: Layer, loss: Loss) -> None:
     check_dtypes(model)
     *before, (position, last) = chain(model)
     where = label(last, position)
-    wants_probabilities = type(loss) in (BCE, CrossEntropy) and not loss.from_logits
+    wants_probabilities = built_in(loss) in (BCE, CrossEntropy) and not loss.from_logits
     if isinstance(last, Sigmoid | Softmax):
         if loss.from_logits:
             raise ValueError(
@@ -39,7 +33,7 @@ def check_model_and_loss(model: Layer, loss: Loss) -> None:
             )
         if loss.takes_classes and isinstance(last, Sigmoid):
             raise ValueError(f"the model ends in {where}, but {loss!r} needs Softmax")
-    elif wants_probabilities and type(last) in BUILT_INS and not last.built_in.joins:
+    elif wants_probabilities and built_in(last) and not last._declared.joins:
         raise ValueError(
             f"the model ends in {where}, but {loss!r} takes probabilities: end it with "
             "Sigmoid (for BCE) or Softmax (for CrossEntropy), or use from_logits=True"
@@ -62,8 +56,8 @@ def check_optimizer(optimizer: Any, parameters: list[Parameter]) -> None:
 
 
 def check_batches_of_one(model: Layer) -> None:
-    for position, layer in layers_in(model, quick=True):
-        if isinstance(layer, BatchNorm) and is_built_in(layer):
+    for position, layer in layers_in(model):
+        if built_in(layer) is BatchNorm:
             raise ValueError(
                 f"{label(layer, position)} has nothing to measure at batch_size=1: use batches "
                 "of more than one row"

@@ -6,25 +6,25 @@ import numpy as np
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
-from tinynet.checks import check_probabilities, check_result
-from tinynet.checks.losses import prepared
-from tinynet.data import (
+from tinynet.inputs.arrays import (
     BLOCK_ROWS,
     FLOAT64,
     Array,
     Data,
     DType,
-    Examples,
     Names,
     as_floats,
-    as_numbers,
-    check_aligned,
-    column_names,
     own_dtype,
 )
+from tinynet.inputs.examples import Examples
+from tinynet.inputs.tables import as_numbers, check_aligned, column_names
+from tinynet.inputs.targets import check_probabilities
 from tinynet.layers.softmax import Softmax
-from tinynet.structure import InputSpec, Snapshot, chain, label, name_position
-from tinynet.structure.built_ins import is_original
+from tinynet.model.built_ins import built_in
+from tinynet.model.checks import check_result
+from tinynet.model.columns import input_dtype, read_table
+from tinynet.model.state import Snapshot
+from tinynet.model.tree import chain, dtype_of, label, name_position
 
 
 def read_examples(
@@ -37,23 +37,22 @@ def read_examples(
 ) -> Examples:
     """An array `x` is not copied. `like` was read earlier, and these columns must match its."""
     check_aligned(x=x, y=y, sample_weight=sample_weight)
-    spec = InputSpec.of(model)
-    table, names = spec.table(x, like.names if like else None)
+    table, names = read_table(model, x, like.names if like else None)
     if not len(table):
         raise ValueError(f"x has shape {table.shape}, but at least one row is expected")
     if like and table.shape[1] != like.x.shape[1]:
         raise ValueError(f"x has shape {table.shape}, but (rows, {like.x.shape[1]}) is expected")
-    x_dtype, dtype = spec.input_dtype(table), spec.dtype or own_dtype(table)
+    x_dtype, dtype = input_dtype(model, table), dtype_of(model) or own_dtype(table)
     if table.dtype.kind == "f":
         for start in range(0, len(table), BLOCK_ROWS):
             as_floats(table[start : start + BLOCK_ROWS], x_dtype, "x", names, start)
-    outputs = like.outputs if like else _output_width(model, loss, spec.floats(table[:2]))
+    outputs = like.outputs if like else _output_width(model, loss, table[:2].astype(x_dtype))
     target_names = (like and like.target_names) or target_order(model, y)
     if target_names:
         y = as_numbers(y, "y", target_names)
-        if is_original(loss, "prepare_target"):  # a user's own may take NaN, for a missing target
+        if built_in(loss):  # a user's own may take NaN, for a missing target
             y = as_floats(y, dtype, "y", target_names)
-    target = prepared(y, loss, (len(table), outputs), dtype)
+    target = loss.prepare_target(y, (len(table), outputs), dtype)
     weights = None if sample_weight is None else _row_weights(sample_weight, len(table), dtype)
     return Examples(table, x_dtype, target, outputs, weights, names, target_names)
 
@@ -108,7 +107,7 @@ def _row_weights(sample_weight: Data, rows: int, dtype: DType) -> Array:
 
 def _output_width(model: Layer, loss: Loss, sample: Array) -> int:
     """Try the model on a few rows, leaving no trace."""
-    with Snapshot(model, values=False, gradients=False), np.errstate(all="ignore"):
+    with Snapshot(model), np.errstate(all="ignore"):
         try:
             output = np.asarray(check_result(model.forward(sample), model)[0])
         except ValueError as error:

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from tinynet.backprop.dense import Dense
-from tinynet.backprop.layer import Layer
+from tinynet.backprop.layer import Layer, Parameter
 from tinynet.backprop.losses import Loss
-from tinynet.backprop.optimizers import Optimizer
-from tinynet.backprop.parameter import Parameter
 from tinynet.backprop.sequential import Sequential
 from tinynet.backprop.step import step
-from tinynet.data import Array, Examples, is_finite
-from tinynet.data.memory import reserve
-from tinynet.structure import InputSpec, chain
+from tinynet.inputs.arrays import Array
+from tinynet.inputs.examples import Examples
+from tinynet.inputs.memory import reserve
+from tinynet.model.built_ins import built_in
+from tinynet.model.tree import chain
 from tinynet.training.divergence import blew_up
-from tinynet.training.epochs import takes_input_grad
+from tinynet.training.epochs import backward_options
 from tinynet.training.weighting import WeightedLoss, row_losses
 
 
@@ -45,10 +45,10 @@ class Layout:
             return stacked.T.reshape(-1, self.rows, self.models).T
         return stacked.T.reshape(-1, self.models, self.rows).transpose(1, 2, 0)
 
-    def gather(self, parameters: list[Parameter]) -> Parameter:
-        """One parameter from every model. A bias becomes a matrix of one row."""
-        values = np.array([np.atleast_2d(parameter.value) for parameter in parameters])
-        return Parameter(values.T if self.models_inside else values)
+    def gather(self, arrays: list[Array]) -> Array:
+        """One array from every model. A bias becomes a matrix of one row."""
+        values = np.array(arrays).reshape(self.models, -1, arrays[0].shape[-1])
+        return np.ascontiguousarray(values.T) if self.models_inside else values
 
     def view(self, array: Array) -> Array:
         """A gathered array, seen with the model axis first."""
@@ -69,9 +69,8 @@ class StackedDense(Layer):
 
     def __init__(self, layers: list[Dense], layout: Layout) -> None:
         self.layout = layout
-        self.weight = layout.gather([layer.weight for layer in layers])
-        self.bias = layers[0].bias and layout.gather([layer.bias for layer in layers])
-        self.overflowed = np.zeros(layout.models, bool)
+        self.weight = Parameter(layout.gather([layer.weight.value for layer in layers]))
+        self.bias = layers[0].bias and Parameter(layout.gather([one.bias.value for one in layers]))
 
     def forward(self, x: Array, /) -> tuple[Array, Array]:
         layout = self.layout
@@ -81,9 +80,6 @@ class StackedDense(Layer):
         layout.matmul(each_x, weight, out=each_y)
         if self.bias is not None:
             each_y += layout.view(self.bias.value)
-        if not is_finite(y):  # the loss would refuse the whole stack for one model's NaN
-            self.overflowed |= ~np.isfinite(each_y).all(axis=(1, 2))
-            each_y[self.overflowed] = 0
         return y, each_x
 
     def backward(self, grad: Array, each_x: Array, /, *, input_grad: bool = True) -> Any:
@@ -99,73 +95,98 @@ class StackedDense(Layer):
         return result
 
 
-class Stack:
-    """These models as one Sequential, which the usual step can train."""
+class StackedLoss(WeightedLoss):
+    """A loss for each model, over its own rows."""
 
-    def __init__(self, models: list[Layer], loss: Loss, data: Examples) -> None:
-        self.models, self.loss = models, loss
+    def __init__(self, loss: Loss, layout: Layout, dtype: Any) -> None:
+        # The loss's gradient is for a mean over every model's rows, so scale it up.
+        super().__init__(loss, np.array(layout.models, dtype))
+        self.layout = layout
+
+    def forward(self, prediction: Array, target: Array) -> Any:
+        rows = row_losses(self.loss, prediction, target, None)
+        return self.layout.split(rows[:, None]).sum(axis=(1, 2)) / self.layout.rows
+
+
+class Stack:
+    """These models as one Sequential with one optimizer, which the usual step can train."""
+
+    def __init__(
+        self, models: list[Layer], optimizers: list[Any], loss: Loss, data: Examples
+    ) -> None:
         self.layout = layout = Layout(len(models), data.rows)
-        places = zip(*([layer for _, layer in chain(model)] for model in models))
-        self.twins = {}  # each stacked parameter, and the ones that it was gathered from
+        self.originals: dict[Parameter, list[Parameter]] = {}  # by the stacked parameter
         layers = []
-        for place in places:
+        for place in zip(*([layer for _, layer in chain(model)] for model in models)):
             layer = place[0]
             if isinstance(layer, Dense):
                 layer = StackedDense(list(place), layout)
-                self.twins[layer.weight] = [dense.weight for dense in place]
+                self.originals[layer.weight] = [dense.weight for dense in place]
                 if layer.bias is not None:
-                    self.twins[layer.bias] = [dense.bias for dense in place]
+                    self.originals[layer.bias] = [dense.bias for dense in place]
             layers.append(layer)
-        self.parameters = list(self.twins)
-        self.model = Sequential(*layers)
-        InputSpec.of(self.model).first_layer_checks = True  # or a copy of x would lose its layout
+        self.model, self.optimizers = Sequential(*layers), optimizers
+        self.optimizer = self._stacked_optimizer()
         x, target, _ = data.take()
         self.x, self.target = layout.stack(x), layout.stack(target)
+        self.loss: Any = StackedLoss(loss, layout, x.dtype)
 
-    def train(self, optimizer: Optimizer, epochs: int) -> dict[int, Array]:
+    def train(self, epochs: int) -> dict[int, Array]:
         """The losses of each model that stayed sound, by its place. The rest stay untrained."""
-        layout = self.layout
-        # The loss is a mean over every model's rows, where each model wants the mean over its own.
-        loss: Any = WeightedLoss(self.loss, np.array(layout.models, self.x.dtype))
-        input_grad = not takes_input_grad(self.model)
-        widest = max(parameter.value.size // layout.models for parameter in self.parameters)
+        models, options = self.layout.models, backward_options(self.model)
+        widest = max(parameter.value.size // models for parameter in self.originals)
         reserve(8 * len(self.x) * widest * self.x.itemsize)
-        losses = np.zeros((epochs, layout.models))
+        losses = np.zeros((epochs, models))
         with np.errstate(all="ignore"):
             try:
                 for epoch in range(epochs):
-                    prediction = step(self.model, loss, optimizer, self.x, self.target, input_grad)
-                    losses[epoch] = self._losses(prediction)
+                    losses[epoch] = step(
+                        self.model, self.loss, self.optimizer, self.x, self.target, **options
+                    )
             finally:  # after Ctrl-C too
-                sound = self._sound(optimizer, losses)
-                self._hand_back(np.flatnonzero(sound).tolist())
-        return {place: losses[:, place] for place in np.flatnonzero(sound).tolist()}
+                sound = np.flatnonzero(self._sound(losses)).tolist()
+                self._hand_back(sound)
+        return {place: losses[:, place] for place in sound}
 
-    def _losses(self, prediction: Array) -> Array:
-        rows = row_losses(self.loss, prediction, self.target, None)
-        return np.asarray(self.layout.split(rows[:, None]).sum(axis=(1, 2)) / self.layout.rows)
+    def _stacked_optimizer(self) -> Any:
+        first = self.optimizers[0]
+        stacked = {own[0]: parameter for parameter, own in self.originals.items()}
+        settings = {name: getattr(first, name) for name in first._declared.settings}
+        cls: Any = built_in(first)
+        optimizer = cls([stacked[parameter] for parameter in first.parameters], **settings)
+        for name in first._declared.state:
+            each = [getattr(one, name) for one in self.optimizers]
+            if isinstance(each[0], list):  # of an array for each parameter
+                setattr(optimizer, name, [self.layout.gather(list(own)) for own in zip(*each)])
+            else:
+                setattr(optimizer, name, each[0])
+        return optimizer
 
-    def _sound(self, optimizer: Optimizer, losses: Array) -> Array:
-        """Which models have neither blown up nor overflowed."""
-        now = self._losses(self.model.forward(self.x)[0])
-        sound = np.isfinite(now) & np.isfinite(losses).all(axis=0)
-        if len(losses):
-            sound &= ~blew_up(np.maximum(now, losses[-1]), losses[0])
-        for layer in self.model:
-            if isinstance(layer, StackedDense):
-                sound &= ~layer.overflowed
-        for name in optimizer.built_in.state:
-            if isinstance(arrays := getattr(optimizer, name), list):
-                for array in arrays:
-                    sound &= np.isfinite(self.layout.view(array)).all(axis=(1, 2))
+    def _state(self) -> dict[str, Any]:
+        return {name: getattr(self.optimizer, name) for name in self.optimizer._declared.state}
+
+    def _sound(self, losses: Array) -> Array:
+        """Which models need no second look. Each of the others goes through `fit` alone."""
+        now = self.loss.forward(self.model.forward(self.x)[0], self.target)
+        worst = np.vstack([losses[-1:], now]).max(axis=0)
+        sound = ~blew_up(worst, losses[0] if len(losses) else now) & np.isfinite(losses).all(axis=0)
+        sums = [
+            array for held in self._state().values() if isinstance(held, list) for array in held
+        ]
+        for array in [*sums, *(parameter.value for parameter in self.originals)]:
+            sound &= np.isfinite(self.layout.view(array)).all(axis=(1, 2))
         return np.asarray(sound)
 
     def _hand_back(self, places: list[int]) -> None:
         """Model by model, so that an interruption here leaves at most one of them half copied."""
-        views = [
-            (twins, self.layout.view(stacked.value), self.layout.view(stacked.grad))
-            for stacked, twins in self.twins.items()
-        ]
+        view, state = self.layout.view, self._state()
         for place in places:
-            for twins, values, grads in views:
-                twins[place].value[...], twins[place].grad[...] = values[place], grads[place]
+            for stacked, own in self.originals.items():
+                own[place].value[...] = view(stacked.value)[place]
+                own[place].grad[...] = view(stacked.grad)[place]
+            for name, held in state.items():
+                if isinstance(held, list):
+                    for array, stacked_array in zip(getattr(self.optimizers[place], name), held):
+                        array[...] = view(stacked_array)[place]
+                else:
+                    setattr(self.optimizers[place], name, held)

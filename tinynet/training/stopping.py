@@ -6,8 +6,10 @@ import numpy as np
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import BCE, Loss
-from tinynet.data import Array, Examples, count
-from tinynet.structure import Snapshot
+from tinynet.inputs.arrays import Array
+from tinynet.inputs.examples import Examples
+from tinynet.inputs.settings import count
+from tinynet.model.state import Snapshot
 
 
 class EarlyStopping:
@@ -20,7 +22,7 @@ class EarlyStopping:
 
     def should_stop(self, epoch: int, val_loss: float) -> bool:
         if val_loss < self._best_loss:
-            self._best = Snapshot(self._model, gradients=False, generators=False)
+            self._best = Snapshot(self._model)
             self.best_epoch, self._best_loss = epoch, val_loss
         return epoch - self.best_epoch >= self._patience
 

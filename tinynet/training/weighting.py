@@ -5,25 +5,25 @@ from itertools import pairwise
 import numpy as np
 
 from tinynet.backprop.losses import Loss
-from tinynet.data import Array
-from tinynet.structure.built_ins import is_original
+from tinynet.inputs.arrays import Array
+from tinynet.model.loss import as_prepared
 
 
 class WeightedLoss:
-    """The mean over the rows of weight · that row's loss. `weights` is (rows, 1), or None for 1s.
+    """The mean over the rows of weight · that row's loss, for a target that is already prepared.
 
-    The loss gets copies of its arguments, as a user's may write into them.
+    `weights` is (rows, 1), or None for the plain loss.
     """
 
     def __init__(self, loss: Loss, weights: Array | None) -> None:
         self.loss, self.weights = loss, weights
 
     def forward(self, prediction: Array, target: Array) -> float:
+        if self.weights is None:
+            return float(self.loss.forward(prediction, as_prepared(target, self.loss)))
         if has_terms(self.loss):
             losses = row_losses(self.loss, prediction, target, self.weights)
             return float(losses.sum()) / len(losses)
-        if self.weights is None:
-            return float(self.loss.forward(prediction.copy(), target.copy()))
         # This loss gives only a mean, so take it over each group of rows with one weight.
         order = self.weights[:, 0].argsort(kind="stable")
         weights, p, t = self.weights[order, 0], prediction[order], target[order]
@@ -31,13 +31,13 @@ class WeightedLoss:
         total = 0.0
         for start, stop in pairwise(edges):
             if weight := weights.item(start):
-                mean = float(self.loss.forward(p[start:stop], t[start:stop]))
-                total += weight * mean * (stop - start)
+                mean = self.loss.forward(p[start:stop], as_prepared(t[start:stop], self.loss))
+                total += weight * float(mean) * (stop - start)
         return total / len(weights)
 
     def backward(self, prediction: Array, target: Array) -> Array:
         """Row n's gradient comes from row n's loss alone, so it takes that row's weight."""
-        grad = self.loss.backward(prediction.copy("K"), target.copy("K"))
+        grad = self.loss.backward(prediction, as_prepared(target, self.loss))
         if self.weights is None or grad is None:
             return grad
         largest = np.finfo(prediction.dtype).max  # a saturated output's −1 / p is near it already
@@ -46,12 +46,12 @@ class WeightedLoss:
 
 def has_terms(loss: Loss) -> bool:
     """Is this loss's `forward` the mean of its `terms`, so that rows can be scored apart?"""
-    return is_original(loss, "forward")
+    return getattr(loss.forward, "__func__", None) is Loss.forward
 
 
 def row_losses(loss: Loss, prediction: Array, target: Array, weights: Array | None) -> Array:
     """Each row's weighted loss, as (rows,)."""
-    losses = np.asarray(loss.terms(prediction, target))
+    losses = np.asarray(loss.terms(prediction, np.asarray(target)))
     losses = losses.reshape(len(prediction), -1)
     columns = losses.shape[1]
     losses = (

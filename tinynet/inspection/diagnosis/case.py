@@ -2,20 +2,20 @@
 
 import math
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from tinynet.backprop.dense import Dense
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
-from tinynet.backprop.step import backpropagate
-from tinynet.data import Array, Examples, as_floats
-from tinynet.data.repeats import lists_every_case, row_kinds
+from tinynet.inputs.arrays import Array, as_floats
+from tinynet.inputs.examples import Examples
+from tinynet.inputs.repeats import lists_every_case, row_kinds
 from tinynet.inspection.diagnosis.scores import Scorer
-from tinynet.inspection.tracing import LayerTrace
-from tinynet.optimizers.watching import rebuilt
-from tinynet.structure import Snapshot, layers_in
+from tinynet.model.built_ins import built_in
+from tinynet.model.state import Snapshot
+from tinynet.model.tracing import Trace, trace
+from tinynet.model.tree import join, layers_in
 from tinynet.training.weighting import WeightedLoss
 
 
@@ -26,37 +26,36 @@ class Case:
         self.model, self.loss, self.data = model, loss, data
         self.x, self.target, self.weights = data.take()
         self.dense = [layer for _, layer in layers_in(model) if isinstance(layer, Dense)]
-        with Snapshot(model, values=False, gradients=False):
+        with Snapshot(model):
             prediction = model.predict(self.x)
         self.prediction = as_floats(prediction, prediction.dtype, "the prediction")
         self.scorer = Scorer(loss, self.prediction, self.target, self.weights)
         self.total = self.scorer.total(self.prediction)
         self.shares = self.scorer.shares(self.prediction)
 
-    def trace(self, backward: bool) -> list[LayerTrace]:
+    def trace(self, backward: bool) -> list[Trace]:
         """One training pass, through each layer of every Sequential and Concat."""
-        positions = {id(layer): position for position, layer in layers_in(self.model)}
-        visits = []
-
-        def traced(layer: Layer) -> Layer:
-            visits.append(LayerTrace(positions[id(layer)], layer))
-            return visits[-1]
-
-        twin = rebuilt(self.model, traced)
-        with Snapshot(self.model, values=False):
+        traces = trace(self.model)
+        visits: list[Trace] = []
+        for one in traces:
+            is_inside = any(one.position.startswith(join(v.position, "")) for v in visits)
+            if not (is_inside or (built_in(one.layer) and one.layer._layers)):
+                visits.append(one)
+        with Snapshot(self.model):
+            prediction, cache = traces[0].twin.forward(self.x.copy())
             if backward:
-                loss: Any = WeightedLoss(self.loss, self.weights)
-                backpropagate(twin, loss, self.x.copy(), self.target)
-            else:
-                twin.forward(self.x.copy())
+                loss = WeightedLoss(self.loss, self.weights)
+                traces[0].twin.backward(loss.backward(prediction, self.target), cache)
+                for one in visits:
+                    one.grads = {n: p.grad.copy() for n, p in one.layer.named_parameters().items()}
         return visits
 
     @cached_property
-    def visits(self) -> list[LayerTrace]:
+    def visits(self) -> list[Trace]:
         return self.trace(backward=True)
 
     @property
-    def learners(self) -> list[LayerTrace]:
+    def learners(self) -> list[Trace]:
         """The visits to layers that have parameters."""
         return [visit for visit in self.visits if visit.grads]
 

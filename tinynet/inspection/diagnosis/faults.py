@@ -4,13 +4,14 @@ import numpy as np
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.sequential import Sequential
-from tinynet.data import Array, Data, NotFiniteError
 from tinynet.gradients.layers import gradcheck
 from tinynet.gradients.reports import Failure
+from tinynet.inputs.arrays import Array, Data, NotFiniteError
 from tinynet.inspection.diagnosis.case import Case
 from tinynet.inspection.diagnosis.report import Problem
 from tinynet.layers.batch_norm import BatchNorm
-from tinynet.structure import BUILT_INS, Snapshot, chain, label, layers_in
+from tinynet.model.state import Snapshot
+from tinynet.model.tree import chain, label, layers_in
 
 MOST_CHECKED = 300_000  # parameters, which take gradcheck a second or so
 NOT_FINITE = "NaN or inf"
@@ -20,7 +21,7 @@ DIVERGED = "start again from fresh weights, with a lower learning rate and scale
 def not_finite_weights(model: Layer) -> Problem | None:
     for position, layer in reversed(layers_in(model)):  # so, the innermost that holds them
         arrays = {name: p.value for name, p in layer.named_parameters().items()}
-        if isinstance(layer, tuple(BUILT_INS)):  # a user's layer may hold inf on purpose, as a mask
+        if layer._declared.sized_by:  # a user's layer may hold inf on purpose, as a mask
             arrays |= {name: a for name, a in vars(layer).items() if isinstance(a, np.ndarray)}
         for name, array in arrays.items():
             if array.dtype.kind == "f" and not np.isfinite(array).all():
@@ -89,7 +90,7 @@ def _blame(failure: Failure, name: str) -> Problem:
 
 def predict_differs(case: Case) -> Problem | None:
     """The model does far better as it trains than through `predict`."""
-    with Snapshot(case.model, values=False, gradients=False):
+    with Snapshot(case.model):
         output: Array = case.model.forward(case.x.copy())[0]
     training, predicting = case.scorer.shares(output), case.shares
     learned = (training > 0.25) & (predicting < training / 2)

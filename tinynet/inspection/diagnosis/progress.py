@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tinynet.data import Array
+from tinynet.inputs.arrays import Array
 from tinynet.inspection.diagnosis.case import Case
 from tinynet.inspection.diagnosis.report import Problem
 from tinynet.inspection.diagnosis.trials import Trials

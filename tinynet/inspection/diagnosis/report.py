@@ -4,7 +4,7 @@ import math
 import textwrap
 from dataclasses import dataclass
 
-from tinynet.structure.text import escaped
+from tinynet.text import escaped
 
 
 @dataclass

@@ -6,9 +6,9 @@ import numpy as np
 
 from tinynet.backprop.activations import sigmoid
 from tinynet.backprop.losses import BCE, MSE, Loss
-from tinynet.data import Array
+from tinynet.inputs.arrays import Array
 from tinynet.layers.softmax import CrossEntropy, softmax
-from tinynet.structure import built_in_class
+from tinynet.model.built_ins import built_in
 from tinynet.training.weighting import WeightedLoss
 
 MOST_GROUPS = 32  # a user's loss is called once per group of outputs
@@ -21,7 +21,7 @@ class Scorer:
     def __init__(self, loss: Loss, prediction: Array, target: Array, weights: Array | None) -> None:
         self.loss, self.target, self.weights = loss, target, weights
         self.t = np.asarray(target, float).reshape(len(target), -1)
-        self.kind = built_in_class(loss)
+        self.kind = built_in(loss)
         if self.kind:
             self.matches = True  # is the best prediction the target itself?
             self.groups = _groups(self.t, are_labels=self.kind is not MSE)

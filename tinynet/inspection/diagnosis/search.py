@@ -8,14 +8,17 @@ import numpy as np
 
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
-from tinynet.data import Array, Data, Examples, NotFiniteError
+from tinynet.gradients.snapshots import Snapshot, stand_in
+from tinynet.inputs.arrays import Array, Data, NotFiniteError
+from tinynet.inputs.examples import Examples
 from tinynet.inspection.diagnosis import faults, symptoms, targets
 from tinynet.inspection.diagnosis.case import Case
 from tinynet.inspection.diagnosis.progress import Progress
 from tinynet.inspection.diagnosis.report import Diagnosis, Problem
 from tinynet.inspection.diagnosis.trials import Trials
 from tinynet.inspection.diagnosis.verdict import MARGIN, PLAINLY_LEARNED, unlearned
-from tinynet.structure import InputSpec, LayerError, Snapshot, is_built_in, layers_in, stand_in
+from tinynet.model.built_ins import built_in
+from tinynet.model.tree import LayerError, layers_in
 from tinynet.training.pairing import check_model_and_loss
 from tinynet.training.reading import read_examples
 
@@ -47,8 +50,9 @@ def diagnose(
 
 def _sample(data: Examples, model: Layer) -> Examples:
     """A fixed random choice of the rows that count: fewer, the larger the model."""
-    spec = InputSpec.of(model)
-    affordable = min(2e9 / (spec.parameter_entries + 1), 2e6 / (spec.units + 1))  # time, memory
+    values = [parameter.value for parameter in model.parameters()]
+    entries, units = sum(v.size for v in values), sum(max(v.shape[1:], default=1) for v in values)
+    affordable = min(2e9 / (entries + 1), 2e6 / (units + 1))  # time, memory
     most = int(np.clip(affordable, 256, MOST_ROWS))
     rows = np.arange(data.rows) if data.weights is None else np.flatnonzero(data.weights)
     if len(rows) > most:
@@ -66,7 +70,7 @@ def _examine(model: Layer, loss: Loss, data: Examples) -> Diagnosis:
         return Diagnosis(math.nan, math.nan, [Problem("cannot predict", evidence, remedy)])
     if not math.isfinite(case.total):
         raise NotFiniteError
-    is_ours = is_built_in(loss) and all(is_built_in(layer) for _, layer in layers_in(model))
+    is_ours = built_in(loss) and all(built_in(layer) for _, layer in layers_in(model))
     fault = None if is_ours else faults.wrong_backward(case)
     fault = fault or faults.predict_differs(case)
     problems = [fault] if fault else _problems(case)

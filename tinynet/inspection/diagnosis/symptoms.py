@@ -4,15 +4,16 @@ import numpy as np
 
 from tinynet.backprop.activations import Sigmoid, Tanh
 from tinynet.backprop.dense import Dense
-from tinynet.data import Array
+from tinynet.inputs.arrays import Array
 from tinynet.inspection.diagnosis.case import Case
 from tinynet.inspection.diagnosis.report import Problem
 from tinynet.inspection.diagnosis.trials import Trials
-from tinynet.inspection.tracing import LayerTrace
 from tinynet.layers.batch_norm import BatchNorm
 from tinynet.layers.rectifiers import ReLU
 from tinynet.layers.standardize import Standardize
-from tinynet.structure import is_built_in, layers_in
+from tinynet.model.built_ins import built_in
+from tinynet.model.tracing import Trace
+from tinynet.model.tree import layers_in
 
 SMALLER = "start again from the default init with a lower learning rate, or add BatchNorm"
 
@@ -21,10 +22,10 @@ def unscaled_inputs(case: Case) -> Problem | None:
     if not case.learners:
         return None
     first = case.learners[0]
-    sized = (layer for _, layer in layers_in(first.layer) if layer.built_in.sized_by)
+    sized = (layer for _, layer in layers_in(first.layer) if layer._declared.sized_by)
     if isinstance(next(sized, None), BatchNorm | Standardize):  # perhaps in a user's container
         return None
-    if not is_built_in(first.layer) and np.any(first.grad_y) and not np.any(first.grad_x):
+    if not built_in(first.layer) and np.any(first.grad_y) and not np.any(first.grad_x):
         return None  # x has no slope, so it holds ids to look up
     x = first.x.reshape(len(first.x), -1).astype(float)
     sizes, spreads = np.sqrt((x * x).mean(axis=0)), x.std(axis=0)
@@ -145,7 +146,7 @@ def _growth(case: Case) -> tuple[float, str]:
     )
 
 
-def _is_affine(visit: LayerTrace) -> bool:
+def _is_affine(visit: Trace) -> bool:
     """An affine map takes the midpoint of two inputs to the midpoint of their outputs."""
     a, b = np.random.default_rng(0).normal(0, 3, (2, 8, *visit.x.shape[1:]))
     try:

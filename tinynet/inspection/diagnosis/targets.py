@@ -6,14 +6,14 @@ import numpy as np
 
 from tinynet.backprop.losses import BCE
 from tinynet.backprop.sequential import Sequential
-from tinynet.data import Array
+from tinynet.inputs.arrays import Array
 from tinynet.inspection.diagnosis.case import Case
 from tinynet.inspection.diagnosis.report import Problem
 from tinynet.inspection.diagnosis.trials import Trials
 from tinynet.layers.dropout import Dropout
 from tinynet.layers.softmax import CrossEntropy, Softmax
 from tinynet.layers.standardize import Standardize
-from tinynet.structure import chain, label
+from tinynet.model.tree import chain, label
 
 
 def unreachable_targets(case: Case, outputs: Array) -> Problem | None:

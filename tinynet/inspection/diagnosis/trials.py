@@ -16,12 +16,13 @@ from tinynet.backprop.dense import Dense
 from tinynet.backprop.initializers import initial_weights
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.step import step
-from tinynet.data import Array
-from tinynet.data.moments import mean_and_spread
+from tinynet.inputs.arrays import Array
 from tinynet.inspection.diagnosis.case import Case
 from tinynet.layers.batch_norm import BatchNorm
+from tinynet.layers.standardize import mean_and_spread
+from tinynet.model.state import Snapshot
+from tinynet.model.tree import layers_in
 from tinynet.optimizers.adam import Adam
-from tinynet.structure import Snapshot, layers_in
 from tinynet.training.weighting import WeightedLoss
 
 BATCH = 128

@@ -6,7 +6,7 @@ import numpy as np
 
 from tinynet.backprop.dense import Dense
 from tinynet.backprop.losses import BCE
-from tinynet.data import Array
+from tinynet.inputs.arrays import Array
 from tinynet.inspection.diagnosis.case import Case
 from tinynet.inspection.diagnosis.trials import Trials
 from tinynet.layers.softmax import CrossEntropy

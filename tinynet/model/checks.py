@@ -1,26 +1,27 @@
-"""Check what goes into and comes out of a layer's `forward` and `backward`."""
+"""The checks at the top of a layer's `forward` and `backward`.
+
+Each returns at once if its arguments already fit, converts them if they can be made to, and
+otherwise raises an error that says what to do.
+"""
 
 from collections.abc import Sized
 from typing import Any
 
-from numpy import array, ndarray
+import numpy as np
+from numpy import ndarray
 
-from tinynet.data import (
-    FLOAT32,
-    FLOAT64,
+from tinynet.inputs.arrays import (
+    FLOATS,
     Array,
     Data,
     NotFiniteError,
     as_floats,
-    as_numbers,
-    column_names,
     is_finite,
     own_dtype,
 )
-from tinynet.structure import InputSpec, LayerError
-from tinynet.structure.inputs import width_error
-
-_FLOATS = (FLOAT32, FLOAT64)
+from tinynet.inputs.tables import as_numbers
+from tinynet.model.columns import input_dtype, read_table, width_error
+from tinynet.model.tree import LayerError, dtype_of
 
 
 def as_batch(x: Data, layer: Any, weight: Array | None = None) -> Array:
@@ -32,32 +33,25 @@ def as_batch(x: Data, layer: Any, weight: Array | None = None) -> Array:
         if weight is not None:
             if x.dtype == weight.dtype and x.shape[1] == len(weight) and is_finite(x):
                 return x
-        elif layer._spec is not None:  # a container
-            if layer._spec.first_layer_checks and x.dtype in _FLOATS:
-                return x
-        elif x.dtype in _FLOATS and layer._dtype is None:
+        elif x.dtype in FLOATS and (not layer._layers or checks_its_input(layer)):
             return x
+    table, names = read_table(layer, x)
     try:
-        return _converted(x, layer, weight)
+        if weight is None:
+            dtype = table.dtype if table.dtype is dtype_of(layer) else input_dtype(layer, table)
+            return np.array(as_floats(table, dtype, "x", names))  # a user's layer may write into it
+        if table.shape[1] != len(weight):
+            raise width_error(np.shape(x), len(weight), layer, layer)
+        return as_floats(table, weight.dtype, "x", names)
     except NotFiniteError as error:
         error.layer = layer
         raise
 
 
-def _converted(x: Data, layer: Any, weight: Array | None) -> Array:
-    if weight is None:
-        spec = InputSpec.of(layer)
-        return spec.floats(*spec.table(x))
-    names = (
-        None if type(x) is ndarray and x.dtype.kind == "f" else layer.input_names or column_names(x)
-    )
-    table = as_numbers(x, "x", names)
-    shape = table.shape
-    if table.ndim < 2:
-        table = table.reshape((-1, 1) if len(weight) == 1 else (1, -1))
-    if table.shape[1] != len(weight):
-        raise width_error(shape, len(weight), layer)
-    return as_floats(table, weight.dtype, "x", names)
+def checks_its_input(model: Any) -> bool:
+    """Is this a built-in layer with weights, or a chain that starts with one?"""
+    first = model._layers[0] if model._declared.joins == "chain" else model
+    return first._runs_as is not None and first._declared.sized_by == "weight"
 
 
 def as_gradient(grad: Data, layer: Any, cache: Any, weight: Array | None = None) -> Array:
@@ -102,12 +96,6 @@ def check_cache(cache: Any, kind: type[Sized], length: int, layer: Any) -> None:
     """Refuse a cache that is not a list, or a tuple, of this length."""
     if type(cache) is not kind or len(cache) != length:
         raise _cache_error(layer, cache, f", where it makes a {kind.__name__} of {length}")
-
-
-def as_output(y: Array, container: Any) -> Array:
-    """A copy in the model's dtype, so that changing it cannot spoil a cache or the input."""
-    parameter = container._spec.parameter
-    return array(y, container._dtype if parameter is None else parameter._value.dtype)
 
 
 def _cache_error(layer: Any, cache: Any, expected: str = "") -> LayerError:

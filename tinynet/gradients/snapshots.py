@@ -9,19 +9,10 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from tinynet.data import Array, is_finite
-from tinynet.structure.built_ins import BUILT_INS, is_built_in
-from tinynet.structure.walking import (
-    COLLECTIONS,
-    PLAIN,
-    attributes,
-    holds_plain_values,
-    is_layer,
-    is_parameter,
-    join,
-    layers_in,
-    slots,
-)
+from tinynet.inputs.arrays import Array, is_finite
+from tinynet.model.built_ins import built_in
+from tinynet.model.parameter import BaseParameter
+from tinynet.model.tree import COLLECTIONS, PLAIN, Node, attributes, join, layers_in, members, slots
 
 Model = TypeVar("Model")
 
@@ -61,7 +52,7 @@ class Snapshot:
         if type(item) in PLAIN or id(item) in self._seen:
             return
         self._seen.add(id(item))
-        members: Any = ()
+        inside: Any = ()
         if isinstance(item, np.ndarray):
             if item.flags.writeable:
                 self._copies[path] = saved = item.copy()
@@ -71,24 +62,23 @@ class Snapshot:
                 self._undo.append(partial(_restore_dict, item, dict(item)))
             elif isinstance(item, list):
                 self._undo.append(partial(item.__setitem__, slice(None), list(item)))
-            if not holds_plain_values(item):
-                members = item.items() if isinstance(item, dict) else enumerate(item)
-        elif is_parameter(item):
+            inside = members(item)
+        elif isinstance(item, BaseParameter):
             if self._values:
                 self._copies[path] = value = item.value.copy()
                 self._undo.append(partial(_refill, item, "value", value))
             if self._gradients:
                 self._undo.append(partial(_refill, item, "grad", item.grad.copy()))
-        elif is_root or is_layer(item) or _is_record(item):
+        elif is_root or isinstance(item, Node) or _is_record(item):
             held = attributes(item)
             self._undo.append(partial(_restore_attributes, item, held))
-            if self._generators and type(item) not in BUILT_INS:  # it may use the global ones
-                members = [("", np.random.rand), ("", random.random)]
-            members = [*members, *held.items()]
+            if self._generators and not built_in(item):  # it may use the global ones
+                inside = [("", np.random.rand), ("", random.random)]
+            inside = [*inside, *members(item)]
         elif self._generators and (rewind := _rewinder(item)):
             self._undo.append(rewind)
-        for key, member in members:
-            self._visit(member, path if key == "_layers" else join(path, key))
+        for key, member in inside:
+            self._visit(member, join(path, key))
 
 
 @contextmanager
@@ -98,7 +88,7 @@ def stand_in(model: Model) -> Iterator[Model]:
     Built-in layers are copied, so that not even another thread sees a change. A user's layer may
     hold what cannot be copied, so it runs itself, and its state is put back afterwards.
     """
-    if all(type(layer) in BUILT_INS and is_built_in(layer) for _, layer in layers_in(model)):
+    if all(built_in(layer) is type(layer) for _, layer in layers_in(model)):
         yield copy.deepcopy(model)
     else:
         with Snapshot(model):
@@ -127,7 +117,7 @@ def _restore_attributes(thing: object, saved: dict[str, Any]) -> None:
 
 def _is_record(item: object) -> bool:
     """Is this a helper object that holds data alone, such as running statistics?"""
-    data = (*PLAIN, np.ndarray, np.generic, np.random.Generator, dict, list, tuple)
+    data: Any = (*PLAIN, np.ndarray, np.generic, np.random.Generator, dict, list, tuple)
     if not hasattr(item, "__dict__") or isinstance(item, type | random.Random):
         return False
     held = vars(item).values()

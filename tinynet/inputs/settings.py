@@ -1,4 +1,4 @@
-"""Checks of single arguments: counts, rates and dtypes."""
+"""Checks of single arguments: counts, rates, dtypes and instances."""
 
 import math
 from numbers import Integral, Real
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tinynet.data.arrays import FLOAT32, FLOAT64, DType
+from tinynet.inputs.arrays import FLOATS, DType
 
 
 def count(value: Any, what: str, least: int = 1) -> int:
@@ -30,6 +30,17 @@ def number(value: Any, what: str, least: float = 0.0, most: float = math.inf) ->
 
 def float_dtype(dtype: DTypeLike) -> DType:
     """float32 or float64."""
-    if np.dtype(dtype) not in (FLOAT32, FLOAT64):
+    if np.dtype(dtype) not in FLOATS:
         raise ValueError(f"dtype must be float32 or float64, not {np.dtype(dtype)}")
     return np.dtype(dtype)
+
+
+def check_instance(value: object, kind: type, what: str, name: str = "") -> None:
+    """Refuse anything but an instance of `kind`, above all a class that was meant to be called."""
+    if isinstance(value, type):
+        given = value.__name__
+        raise TypeError(f"{what} is the class {given}: make an instance, as in {given}()")
+    if not isinstance(value, kind):
+        raise TypeError(
+            f"{what} must be a tinynet.{name or kind.__name__}, not {type(value).__name__}"
+        )

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.data.arrays import Array, Data, DType, as_floats, extremes, ones, own_dtype
-from tinynet.data.tables import as_numbers
+from tinynet.inputs.arrays import Array, Data, DType, as_floats, extremes, ones, own_dtype
+from tinynet.inputs.tables import as_numbers
 
 
 def matching_target(y: Data, shape: tuple[int, int], dtype: DType) -> Array:
@@ -71,13 +71,25 @@ def class_target(y: Data, shape: tuple[int, int], dtype: DType) -> Array | OneHo
         )
     target = binary_target(target, shape, dtype)
     advice = "give one-hot rows, or use BCE if a row may have several labels"
-    error = check_row_sums(target, "y", advice)
+    error = _check_row_sums(target, "y", advice)
     if not error or error <= classes * np.finfo(dtype).eps:
         return target
     return np.asarray(target / target.sum(axis=1, keepdims=True))  # the gradient relies on it
 
 
-def check_row_sums(table: Array, what: str, advice: str) -> float:
+def check_probabilities(prediction: Array, rows_sum_to_one: bool) -> None:
+    low, high = extremes(prediction)
+    if low < 0 or high > 1:
+        raise ValueError(
+            f"the prediction runs from {low:.6g} to {high:.6g}, but the loss takes probabilities: "
+            "end the model with Sigmoid or Softmax, or give the loss from_logits=True"
+        )
+    if rows_sum_to_one:
+        advice = "end the model with Softmax, or give the loss from_logits=True"
+        _check_row_sums(prediction, "the prediction", advice)
+
+
+def _check_row_sums(table: Array, what: str, advice: str) -> float:
     """Refuse a row whose sum is not about 1, and return how far off the worst one is."""
     sums = table.dot(ones(table.shape[1], table.dtype))
     low, high = extremes(sums)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.data.arrays import (
+from tinynet.inputs.arrays import (
     BLOCK_ROWS,
     FLOAT32,
     FLOAT64,
@@ -26,12 +26,20 @@ def as_numbers(data: Data, what: str, names: Names = None) -> Array:
 
     An array that is already numeric is not copied. `what` is the argument's name, for errors.
     """
-    if type(data) is np.ndarray and data.dtype.kind in "fiub":
-        array = data
-    else:
-        table = _in_narwhals(data, what)
-        labels = _labels(table, names)
-        array = _column(table, what) if labels is None else _join(table, labels, what, names)
+    if type(data) is np.ndarray and data.dtype.kind in "fiub" and data.ndim <= 2:
+        return data
+    return as_table(data, what, names)[0]
+
+
+def as_table(data: Data, what: str, names: Names = None) -> tuple[Array, Names]:
+    """As `as_numbers`, and also the names of the array's columns, if the data has any."""
+    if _is_numpy_backed(data):  # this takes a quarter of the time that narwhals does
+        given = tuple(map(str, data.columns.tolist()))
+        if names in (None, given) and len(set(given)) == len(given):
+            return data.to_numpy(), given
+    table = _in_narwhals(data, what)
+    labels = _labels(table, names)
+    array = _column(table, what) if labels is None else _join(table, labels, what, names)
     if array.ndim > 2:
         if type(data) is tuple and len(data) == 2:
             raise unpacking_error(what)
@@ -39,7 +47,7 @@ def as_numbers(data: Data, what: str, names: Names = None) -> Array:
             f"{what} has shape {array.shape}, but (rows, columns) is expected: "
             f"flatten each example, as in {what}.reshape(len({what}), -1)"
         )
-    return array
+    return array, None if labels is None else names or tuple(map(str, labels))
 
 
 def column_names(data: Data, what: str = "x") -> Names:
@@ -91,7 +99,18 @@ def _in_narwhals(data: Data, what: str) -> Any:
         raise
     if isinstance(table, narwhals.LazyFrame):
         raise TypeError(f"{what} is a lazy frame: compute it first, as with .collect()")
+    if table is data and hasattr(data, "columns") and not _is_frame(table):
+        raise TypeError(
+            f"{what} is a {type(data).__name__}, whose columns cannot be matched by name: give a "
+            "pandas or polars DataFrame, or a pyarrow Table"
+        )
     return table
+
+
+def _is_numpy_backed(data: Data) -> bool:
+    """Is this a pandas frame whose columns all have one numeric dtype of NumPy's?"""
+    kinds = set(data.dtypes.tolist()) if hasattr(data, "iloc") and data.ndim == 2 else ()
+    return len(kinds) == 1 and all(isinstance(k, np.dtype) and k.kind in "fiub" for k in kinds)
 
 
 def _is_frame(table: Any) -> bool:
@@ -133,15 +152,14 @@ def _join(table: Any, labels: list[Any], what: str, names: Names) -> Array:
         raise ValueError(f"{what} lacks the columns {missing}; it has {list(given)}: {advice}")
 
     if _is_frame(table):
-        schema = table.schema
-        kinds = {schema[label_of[name]] for name in names}
+        place = {name: number for number, name in enumerate(given)}
+        chosen = table if names == given else table[:, [place[name] for name in names]]
+        kinds = set(chosen.schema.values())
         all_numbers = all(kind.is_float() or kind.is_integer() for kind in kinds)
         # In one call is quicker, and often copies nothing. But mixed columns are copied twice.
         if all_numbers and (len(kinds) == 1 or len(table) <= BLOCK_ROWS):
-            place = {name: number for number, name in enumerate(given)}
-            chosen = table if names == given else table[:, [place[name] for name in names]]
             return numeric_array(chosen.to_numpy(), what, names)
-        columns = [table.get_column(label_of[name]) for name in names]
+        columns = [chosen[:, number] for number in range(len(names))]
     elif isinstance(table, list | tuple):
         columns = [[row.get(label_of[name]) for row in table] for name in names]
     else:

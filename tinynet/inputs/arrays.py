@@ -3,6 +3,7 @@
 import math
 from decimal import Decimal
 from functools import lru_cache
+from inspect import unwrap
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -16,9 +17,18 @@ Names: TypeAlias = tuple[str, ...] | None
 Seed: TypeAlias = "int | np.random.Generator | None"
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+FLOATS = (FLOAT32, FLOAT64)
 BLOCK_ROWS = 2048  # long inputs are handled at most this many rows at a time, to bound memory
 
+# The smallest probability leaves room for 1 / p not to overflow. The largest is the last float
+# below 1. They are arrays, which NumPy reads faster than Python's numbers.
+PROBABILITY_LIMITS = {
+    dtype: (np.array(1000 * np.finfo(dtype).tiny), np.array(1 - np.finfo(dtype).epsneg))
+    for dtype in FLOATS
+}
+
 ones = lru_cache(maxsize=16)(np.ones)  # np.ones, remembering its last few results
+_vdot = unwrap(np.vdot)  # without NumPy's search for other libraries' arrays, which takes as long
 
 
 class NotFiniteError(ValueError):
@@ -73,22 +83,27 @@ def as_floats(
 
 
 def is_finite(array: Array) -> bool:
-    """np.isfinite(array).all(), sooner: one NaN or inf spoils the sum of squares."""
+    """A quicker np.isfinite(array).all(): one NaN or inf spoils the sum of squares."""
     if array.size > 1_000:
         if array.size > 10_000 and array.itemsize == 8:  # BLAS would wake its threads for the sum
             return bool(np.isfinite(array).all())
         array = array.ravel("K")  # or vdot would copy a transposed array
-    return math.isfinite(np.vdot(array, array)) or bool(np.isfinite(array).all())
+    return math.isfinite(_vdot(array, array)) or bool(np.isfinite(array).all())
 
 
 def extremes(array: Array) -> tuple[float, float]:
-    """(array.min(), array.max()), sooner on a small array. Both are NaN if it holds one."""
+    """(array.min(), array.max()), but quicker on a small array. Both are NaN if it holds one."""
     return array.item(array.argmin()), array.item(array.argmax())
 
 
 def own_dtype(array: Array) -> DType:
     """The dtype to compute in when no model sets one: float32 stays, the rest is float64."""
     return FLOAT32 if array.dtype == FLOAT32 else FLOAT64
+
+
+def float_copy(values: Data) -> Array:
+    array = np.asarray(values)
+    return array.astype(own_dtype(array), order="C", casting="same_kind")
 
 
 def cell(index: Any, names: Names, first_row: int = 0) -> str:

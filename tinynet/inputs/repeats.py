@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tinynet.data.arrays import Array
+from tinynet.inputs.arrays import Array
 
 
 def row_kinds(x: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tinynet.data.arrays import Array, DType, Names
+from tinynet.inputs.arrays import Array, DType, Names
 
 Batch: TypeAlias = tuple[Array, Array, Array | None]  # x, its target, and (rows, 1) weights
 
