@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tinynet.exercises import track1, track2
-from tinynet.exercises.verdicts import FILENAME, ToDo, Wrong
+from tinynet.course.exercises import track1, track2
+from tinynet.course.exercises.verdicts import FILENAME, ToDo, Wrong
 
 SOLUTIONS = (Path(__file__).parent.parent / "docs/exercises/solutions.py").read_text("utf-8")
 

@@ -13,7 +13,7 @@ import pytest
 
 from tests.test_exercises import SOLUTIONS, edited
 from tinynet.command import main
-from tinynet.exercises.worker import EXERCISES, TRACKS
+from tinynet.course.exercises.worker import EXERCISES, TRACKS
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc or a memory limit")
 

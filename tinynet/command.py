@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NoReturn
 
 import tinynet as tn
+from tinynet.course.exercises.commands import add_commands
 from tinynet.demos import DEMOS
-from tinynet.exercises.commands import add_commands
-from tinynet.text import escaped, table
+from tinynet.structure.text import escaped, table
 
 
 class Parser(argparse.ArgumentParser):

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.random import Generator
 
 import tinynet as tn
-from tinynet.exercises import stand_ins
-from tinynet.exercises.verdicts import (
+from tinynet.data import Array
+from tinynet.course.exercises import stand_ins
+from tinynet.course.exercises.verdicts import (
     FILENAME,
     ToDo,
     Work,

@@ -6,9 +6,9 @@ import textwrap
 from collections import defaultdict
 from pathlib import Path
 
-from tinynet.exercises.marking import Marks
-from tinynet.exercises.worker import EXERCISES, MISSING, PASSED, TO_DO, WRONG
-from tinynet.text import table
+from tinynet.course.exercises.marking import Marks
+from tinynet.course.exercises.worker import EXERCISES, MISSING, PASSED, TO_DO, WRONG
+from tinynet.structure.text import table
 
 
 def for_student(marks: Marks, names: list[str]) -> str:

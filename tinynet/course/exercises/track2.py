@@ -12,8 +12,9 @@ import numpy as np
 from numpy.random import Generator
 
 import tinynet as tn
-from tinynet.exercises import starter2
-from tinynet.exercises.verdicts import (
+from tinynet.data import Array
+from tinynet.course.exercises import starter2
+from tinynet.course.exercises.verdicts import (
     ToDo,
     Work,
     Wrong,

@@ -12,13 +12,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
 
-from tinynet.exercises.verdicts import FILENAME
-from tinynet.exercises.worker import WRONG, Mark
+from tinynet.course.exercises.verdicts import FILENAME
+from tinynet.course.exercises.worker import WRONG, Mark
 
 Marks = dict[str, Mark]  # by step: an exercise's name, or a statement outside the exercises
 
 # -P keeps the current folder off the path, and -B writes no __pycache__ among the submissions.
-_COMMAND = [sys.executable, "-P", "-B", "-Xutf8", "-Wignore", "-m", "tinynet.exercises.worker"]
+_COMMAND = [sys.executable, "-P", "-B", "-Xutf8", "-Wignore", "-m", "tinynet.course.exercises.worker"]
 _SETTINGS = {
     "MPLBACKEND": "Agg",  # plt.show() returns at once
     "PYTHONBREAKPOINT": "0",
@@ -69,7 +69,7 @@ def _mark(file: Path, names: list[str], timeout: float, stop: Event) -> Marks:
 def _run_worker(folder: Path, stop: Event) -> tuple[int, str]:
     """Its exit status and stderr. What the submission prints, and any files it makes, are lost."""
     (folder / "scratch").mkdir()
-    path = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH", "")]  # this same tinynet
+    path = [str(Path(__file__).parents[3]), os.environ.get("PYTHONPATH", "")]  # this same tinynet
     with (folder / "stderr").open("wb") as stderr:
         worker = subprocess.Popen(
             [*_COMMAND, folder / "job"],

@@ -7,10 +7,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from tinynet.exercises import sheets
-from tinynet.exercises.marking import Marks, mark_all
-from tinynet.exercises.sheets import plain
-from tinynet.exercises.worker import EXERCISES, MISSING, PASSED, TRACKS
+from tinynet.course.exercises import sheets
+from tinynet.course.exercises.marking import Marks, mark_all
+from tinynet.course.exercises.sheets import plain
+from tinynet.course.exercises.worker import EXERCISES, MISSING, PASSED, TRACKS
 
 
 def add_commands(commands: Any) -> None:

@@ -22,9 +22,9 @@ from typing import NamedTuple
 import numpy as np
 
 import tinynet as tn
-from tinynet.exercises import track1, track2
-from tinynet.exercises.blocks import Block, blocks
-from tinynet.exercises.verdicts import FILENAME, ToDo, Wrong, is_from_tinynet
+from tinynet.course.exercises import track1, track2
+from tinynet.course.exercises.blocks import Block, blocks
+from tinynet.course.exercises.verdicts import FILENAME, ToDo, Wrong, is_from_tinynet
 
 TRACKS = {1: list(track1.CHECKS), 2: list(track2.STARTERS)}
 EXERCISES = TRACKS[1] + TRACKS[2]

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.exercises import starter1
-from tinynet.exercises.verdicts import Work, Wrong, is_from_tinynet
-from tinynet.inputs.arrays import Array
+from tinynet.data import Array
+from tinynet.course.exercises import starter1
+from tinynet.course.exercises.verdicts import Work, Wrong, is_from_tinynet
 
 
 def parameter_class(work: Work) -> Any:

@@ -1,0 +1,1 @@
+"""What goes with the tutorial: `demos` to run, and `exercises` to write and have graded."""
