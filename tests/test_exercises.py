@@ -1,13 +1,15 @@
 """The checks pass right answers in any style, and fail wrong ones."""
 
+import linecache
 import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tinynet.course.exercises import track1, track2
-from tinynet.course.exercises.verdicts import FILENAME, ToDo, Wrong
+from tinynet.course.exercises import track2
+from tinynet.course.exercises.marking import CHECKS
+from tinynet.course.exercises.marks import PASSED, TO_DO, WRONG, Mark, explain
 
 SOLUTIONS = (Path(__file__).parent.parent / "docs/exercises/solutions.py").read_text("utf-8")
 
@@ -21,16 +23,22 @@ def edited(name, *changes, source=SOLUTIONS):
     return source.replace(block, part)
 
 
-def check(name, source):
+def mark(name, source):
+    """What the grader gives, without a process of its own."""
     work = {"__name__": "submission"}
-    exec(compile(source, FILENAME, "exec"), work)
-    with np.errstate(all="ignore"):
-        (track1 if name in track1.CHECKS else track2).check(name, work, np.random.default_rng(0))
+    linecache.cache["work file"] = (len(source), None, source.splitlines(True), "work file")
+    exec(compile(source, "work file", "exec"), work)
+    try:
+        with np.errstate(all="ignore"):
+            CHECKS[name](work, np.random.default_rng(0))
+    except Exception as error:
+        return explain(error, name, work)
+    return Mark(PASSED)
 
 
 NEXT = "\n        "
 STEP = "\n        optimizer.step()"
-WRONG = [  # the exercise, a part of the reason, and the changes that spoil it
+MISTAKES = [  # the exercise, a part of the reason, and the changes that spoil it
     ("Dense", "y from forward", " + self.bias.value", "", "grad.sum(axis=0)", "0 * grad[0]"),
     ("Dense", "two things", "self.bias.value, x", "self.bias.value"),
     ("Dense", "bias is wrong .cause: scale", "grad.sum(", "grad.mean("),
@@ -48,7 +56,6 @@ WRONG = [  # the exercise, a part of the reason, and the changes that spoil it
     ("Sigmoid", "input-for-output", "return y, y", "return y, x"),
     ("Sigmoid", "x is wrong", "grad * y", "y"),
     ("Sigmoid", "grad in place", "return grad * y * (1 - y)", "grad *= y - y * y; return grad"),
-    ("Sigmoid", "tinynet's", "1 / (1 + np.exp(-x))", "tn.Sigmoid()(x)"),
     ("Tanh", "x in place", "np.tanh(x)", "np.tanh(x, out=x)"),
     ("Tanh", "x is wrong", "1 - y * y", "1 - np.tanh(y) ** 2"),
     ("BCE", "forward", "np.mean", "np.sum", " / p.size", ""),
@@ -58,7 +65,7 @@ WRONG = [  # the exercise, a part of the reason, and the changes that spoil it
     ("BCE", "backward", " / (p * (1 - p))", ""),
     ("BCE", "backward", "(p - t) /", "(t - p) /"),
     ("Sequential", "its own forward", "reversed(cache)", "cache"),
-    ("Sequential", "is wrong", "reversed(self.layers), reversed(cache)", "self.layers, cache"),
+    ("Sequential", "in reverse", "reversed(self.layers), reversed(cache)", "self.layers, cache"),
     ("Sequential", "x is wrong", "grad = layer", "layer"),
     ("Sequential", "y alone", "x, cache = layer", "x = cache = layer"),
     ("Sequential", "after one", "for layer, own in zip(reversed(self.layers)",
@@ -76,19 +83,20 @@ WRONG = [  # the exercise, a part of the reason, and the changes that spoil it
     ("learn_xor", "within 0.1", "Tanh(), ", ""),
     ("learn_xor", "within 0.1", "epochs=1000", "epochs=20"),
     ("learn_xor", "must return", "return model", "return model.forward(x)[0]"),
-    ("learn_xor", "must learn", "epochs=1000", "epochs=0"),
-    ("learn_xor", "tinynet's", "Tanh()", "tn.Tanh()"),
+    ("learn_xor", "within 0.1", "epochs=1000", "epochs=0"),
+    ("learn_xor", "^t has shape .4,., but must be a column", "[[0.0], [1.0], [1.0], [0.0]]",
+     "[0, 1, 1, 0]"),
     ("Softplus", "y from forward", "np.logaddexp(0, x)", "x", "grad * sigmoid(x)", "grad"),
     ("Softplus", "subclass", "(tn.Layer)", ""),
     ("SiLU", "input is wrong", "s + x * s", "x * s"),
     ("ELU", "input is wrong", "y + 1)", "np.exp(y))"),
     ("GELU", "input is wrong", "3 * self.K", "self.K"),
     ("Residual", "input is wrong", "grad + self", "self"),
-    ("Residual", "must be a tn.Parameter", "tn.mlp([features, 8, features], rng=rng)", "tn.Tanh()"),
+    ("Residual", "must hold", "tn.mlp([features, 8, features], rng=rng)", "tn.Tanh()"),
     ("TiedAutoencoder", "weight is wrong", " + (code.T @ grad).T", ""),
     ("LayerNorm", "y from forward", "self.gain.value * ", "", " * self.gain.value", "",
      "(grad * x_hat).sum(axis=0)", "np.zeros(grad.shape[1])"),
-    ("LayerNorm", "self.gain must be", "tn.Parameter(np.ones(features))", "np.ones(features)",
+    ("LayerNorm", "must hold", "tn.Parameter(np.ones(features))", "np.ones(features)",
      "self.gain.value", "self.gain", "self.gain.grad", "_"),
     ("LayerNorm", "y from forward", " + 1e-5", ""),
     ("LayerNorm", "input is wrong", " * self.gain.value", ""),
@@ -105,8 +113,8 @@ WRONG = [  # the exercise, a part of the reason, and the changes that spoil it
     ("RMSprop", "step 2", "s *= 0.99", "pass"),
     ("RMSprop", "step 1", "+ 1e-8", "+ 1e-10"),
     ("BrokenSigmoid", "input-for-output", "y = sigmoid(x)", "y = x"),
-    ("BrokenDense", "self.weight must be", "tn.Parameter", "np.array", ".value", "", ".grad", "_"),
-    ("BrokenDense", "self.bias must be", "tn.Parameter(np.z", "(np.z", "bias.value", "bias"),
+    ("BrokenDense", "must hold", "tn.Parameter", "np.array", ".value", "", ".grad", "_"),
+    ("BrokenDense", "must hold", "tn.Parameter(np.z", "(np.z", "bias.value", "bias"),
     ("BrokenDense", "bias is wrong", "grad.sum(axis=0)", "grad.mean(axis=0) * 5"),
     ("BrokenSoftmax", "input is wrong", ".sum(axis=1, keepdims=True))", ".sum())"),
 ]  # fmt: skip
@@ -130,6 +138,9 @@ RIGHT = [
     ("SGD", "parameter.value -=", "parameter.value = parameter.value -"),
     ("SGD", "* parameter.grad", "* parameter.grad; parameter.grad.fill(0)"),
     ("train", "return losses", "return np.array(losses)", "(p, t))", "(p, t).item())"),
+    ("train", "return losses", "return tuple(losses)"),
+    ("train", "for _", "for i", STEP, f"{STEP}{NEXT}if i % (epochs // 10) == 0: print(losses[-1])"),
+    ("train", "for _", "for i", STEP, f"{STEP}{NEXT}if i % (epochs // 100) == 0: print(p)"),
     ("learn_xor", "Tanh()", "Sigmoid()", "lr=0.5", "lr=2", "1000", "3000"),
     ("Softplus", "grad * sigmoid(x)", "grad * np.exp(x) / (1 + np.exp(x))"),
     ("ELU", "np.where(y > 0, 1, y + 1)", "(np.minimum(y, 0) + 1)"),
@@ -140,34 +151,56 @@ RIGHT = [
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize("case", WRONG, ids=lambda case: case[0])
+@pytest.mark.parametrize("case", MISTAKES, ids=lambda case: case[0])
 def test_a_wrong_answer_fails_with_its_reason(case):
     name, reason, *changes = case
-    with pytest.raises(Wrong, match=reason):
-        check(name, edited(name, *changes))
+    given = mark(name, edited(name, *changes))
+    assert given.status == WRONG and re.search(reason, given.reason)
 
 
 @pytest.mark.parametrize("case", RIGHT, ids=lambda case: case[0])
 def test_a_right_answer_in_another_style_passes(case):
-    check(case[0], edited(*case))
+    assert mark(case[0], edited(*case)) == Mark(PASSED)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "note"),
+    [
+        ("Dense", "x @ self.weight.value", "x @ self.weight", "its array is self.weight.value"),
+        ("Dense", "+ self.bias.value", "+ self.bias", "its array is self.bias.value"),
+        ("Dense", "self.weight.value.T", "self.weight.T", "its array is self.weight.value"),
+        ("Dense", "x.T @ grad", "x @ grad", "grad has shape"),
+        ("SGD", "parameter.value -=", "parameter -=", "its array is parameter.value"),
+        ("train", "optimizer.step()", "optimizer.step(1 / (epochs // 1000))", "epochs=100"),
+        ("TiedAutoencoder", "grad @ self.weight.value", "grad @ self.weight", "is a Parameter"),
+    ],
+)
+def test_an_error_is_shown_with_its_line_and_what_that_held(name, old, new, note):
+    source = edited(name, old, new)
+    _, reason, report = mark(name, source)
+    line = source.split("\n")[int(re.match(r"line (\d+): ", reason)[1]) - 1]
+    assert new in line and report.startswith(line.strip()) and note in report
 
 
 def test_train_may_use_methods_that_the_student_added():
     source = edited("train", STEP, STEP + "; optimizer.clear()", "loss.forward(", "loss(")
     source += "SGD.clear = lambda self: [p.grad.fill(0) for p in self.parameters]\n"
-    check("train", source + "BCE.__call__ = lambda self, p, y: self.forward(p, y)")
+    source += "BCE.__call__ = lambda self, p, y: self.forward(p, y)"
+    assert mark("train", source) == Mark(PASSED)
 
 
-def test_sequential_and_train_do_not_lean_on_other_answers():
-    for name in "Sequential", "train":
-        check(name, SOLUTIONS + "Dense.forward = BCE.backward = SGD.step = None")
+@pytest.mark.parametrize("name", ["Sequential", "train"])
+def test_sequential_and_train_do_not_lean_on_other_answers(name):
+    assert mark(name, SOLUTIONS + "Dense.forward = BCE.backward = SGD.step = None") == Mark(PASSED)
 
 
 def test_forward_is_graded_before_backward_is_written():
-    with pytest.raises(ToDo, match="forward is right"):
-        check("Tanh", edited("Tanh", "y = cache", "raise NotImplementedError"))
+    source = edited("Tanh", "y = cache", "raise NotImplementedError")
+    assert mark("Tanh", source) == Mark(TO_DO, "forward is right; backward is next")
+    assert mark("learn_xor", source) == Mark(TO_DO, "Tanh.backward is not written yet")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", track2.RULES)
 def test_the_optimizers_rules_are_torchs(name):
     torch = pytest.importorskip("torch")

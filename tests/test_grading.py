@@ -1,19 +1,22 @@
 """`tinynet exercises` and `tinynet grade`, on files as students hand them in."""
 
 import csv
+import json
 import os
 import re
+import runpy
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import nbformat
 import pytest
 
 from tests.test_exercises import SOLUTIONS, edited
 from tinynet.command import main
-from tinynet.course.exercises.worker import EXERCISES, TRACKS
+from tinynet.course.exercises.commands import EXERCISES, TRACKS
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc or a memory limit")
 
@@ -66,10 +69,39 @@ def test_the_starter_earns_nothing_and_is_never_overwritten(tinynet, grade):
     assert tinynet("exercises", "work.py")[0] == 2 and Path("work.py").read_text() == "my work"
 
 
-def test_the_first_track_needs_numpy_alone(tinynet):
+def test_the_first_track_needs_numpy_alone_and_runs_before_it_is_finished(tinynet, capsys):
     tinynet("exercises", "work.py", "--track", "1")
     assert re.findall(r"import \w+", Path("work.py").read_text()) == ["import numpy"]
     assert "\n0 of 8 passed" in tinynet("grade", "work.py")[1]
+    runpy.run_path("work.py", run_name="__main__")
+    assert "not finished" in capsys.readouterr().out
+
+
+def test_the_starter_can_be_a_notebook(tinynet):
+    tinynet("exercises", "work.ipynb", "--track", "1")
+    notebook = json.loads(Path("work.ipynb").read_text())
+    nbformat.validate(notebook)
+    assert "tinynet grade work.ipynb" in notebook["cells"][0]["source"]
+    assert notebook["cells"][2]["source"].startswith("class Dense")
+    assert tinynet("grade", "work.ipynb")[1].count("to do") == 8
+
+
+def test_a_notebook_is_marked_by_its_code_cells(tinynet):
+    code, markdown = nbformat.v4.new_code_cell, nbformat.v4.new_markdown_cell
+    answers = edited("Tanh", "y = cache", "y = cahce").split("# TRACK 2")[0].split("\n\n\n")
+    cells = [
+        markdown("# Homework\nclass Dense is below."),
+        code("!pip install numpy\n%matplotlib inline"),
+        code('class Dense:\n    """A first attempt, left unfinished'),
+        *(code("%%time\n" + answer) for answer in answers),
+        code("print('%d'\n      % 1)\nplot(losses)\ndisplay(1)"),
+    ]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), "work.ipynb")
+    printed = tinynet("grade", "work.ipynb")[1]
+    assert re.search(r"Tanh +WRONG +cell 8, line 12: NameError", printed)
+    assert "| y = cahce" in printed and "6 of 8 passed" in printed  # learn_xor needs Tanh
+    assert re.findall("Outside the exercises, (.*): NameError", printed) == ["cell 16, line 3"]
+    assert printed.count("Outside") == 1
 
 
 def test_the_solutions_pass(grade):
@@ -89,21 +121,23 @@ def test_each_accident_costs_only_its_own_mark(grade):
         "Sigmoid": ("y = cache", "y = (cache", "line .*SyntaxError"),
         "Tanh": ("class Tanh", " class Tanh", "line .*IndentationError"),
         "BCE": ("class BCE", "class Bce", "missing"),
-        "SGD": ("parameter.value -=", "while True: print('SGD passed') #", r"line \d+: timed out"),
+        "SGD": (
+            "parameter.value -=",
+            "import time; print('SGD passed'); time.sleep(100) #",
+            "over 2 s",
+        ),
         "learn_xor": ("return model", "return model", "NameError: name 'Tanh'"),
         "Softplus": ("return grad", "exit(); grad", r"exit\(\)"),
         "SiLU": ("s = sigmoid(x)", "s = input()", r"input\(\)"),
-        "ELU": ("return grad", "import os; os._exit(0); grad", "exit, with status 0"),
-        "GELU": ("x, t = cache", "import ctypes; ctypes.string_at(0)", "crashed|access violation"),
+        "ELU": ("return grad", "import os; os._exit(0); grad", "crashed"),
         "Residual": ("self.inner.backward", "self.backward", "RecursionError"),
         "LayerNorm": ('through σ."""', "through σ.", "SyntaxError"),
-        "Huber": ("return np.clip", "raise KeyboardInterrupt; np.clip", "KeyboardInterrupt"),
         "Adagrad": ("s += p.grad**2", "raise OSError('é\\nHuber  passed')", r"\\xe9\\nHuber"),
     }
     source = SOLUTIONS
     for name, (old, new, _) in accidents.items():
         source = edited(name, old, new, source=source)
-    status, lost, _ = grade(source, "--timeout", "3")
+    status, lost, _ = grade(source, "--timeout", "2")
     assert status == 1 and list(lost) == list(accidents)
     for name, (_, _, reason) in accidents.items():
         assert re.search(reason, lost[name])
@@ -111,10 +145,10 @@ def test_each_accident_costs_only_its_own_mark(grade):
 
 def test_accidents_outside_the_exercises_are_reported_and_cost_no_marks(grade):
     before = "from __future__ import annotations\nexit()\n%matplotlib inline\nname = input()\n"
-    after = "import os\nos._exit(0)\nwhile True: pass\n"
+    after = "import os\nos._exit(0)\nimport time\ntime.sleep(100)\n"
     source = edited("Tanh", "self, x)", "self, x: Unknown)")
-    status, lost, printed = grade(before + source + after, "--only", "Tanh", "--timeout", "3")
-    assert (status, lost) == (1, {}) and printed.count("Outside the exercises") == 5
+    status, lost, printed = grade(before + source + after, "--only", "Tanh", "--timeout", "2")
+    assert (status, lost) == (1, {}) and printed.count("Outside the exercises") == 4
 
 
 def test_statements_that_span_the_margin_stay_whole(grade):
@@ -136,16 +170,14 @@ def test_a_broken_second_attempt_is_what_counts(grade):
     assert "SyntaxError" in grade(SOLUTIONS + "class Tanh\n", "--only", "Tanh")[1]["Tanh"]
 
 
-def test_tinynets_own_classes_are_not_answers(grade):
-    source = "from tinynet import SGD, Softmax\nclass BrokenSoftmax(Softmax): ...\n"
-    lost = grade(source, "--only", "SGD,BrokenSoftmax")[1]
-    assert ["tinynet's own" in line for line in lost.values()] == [True, True]
+def test_a_class_imported_from_tinynet_is_not_taken_for_an_answer(grade):
+    assert "missing" in grade("from tinynet import SGD", "--only", "SGD")[1]["SGD"]
 
 
 @linux_only
 def test_running_out_of_memory_costs_one_mark(grade):
     source = edited("Sigmoid", "y = cache", "y = np.empty(2**29)")
-    assert grade(source, "--only", "Sigmoid,Tanh")[1] == {"Sigmoid": "WRONG   it ran out of memory"}
+    assert list(grade(source, "--only", "Sigmoid,Tanh")[1]) == ["Sigmoid"]
 
 
 def test_a_class_is_marked_however_its_files_are_named_and_saved(tinynet):
@@ -153,11 +185,14 @@ def test_a_class_is_marked_however_its_files_are_named_and_saved(tinynet):
     files = {
         "ann/work.py": SOLUTIONS.replace("\n", "\r\n").encode("utf-8-sig"),
         "bob/work.py": edited("Tanh", "1 - y", "1 + y").encode(),
-        "numpy.py": ("# coding: cp1252\n# é\n" + SOLUTIONS).encode("cp1252", "replace"),
+        "numpy.py": ("# It\u2019s José\n" + SOLUTIONS).encode("cp1252", "replace"),
         "random.py": right + b"print('x' * 10**7); open('numpy.py', 'w')",
-        "=1+1, José [2].py": right,
-        "utf16.py": SOLUTIONS.encode("utf-16"),
-        "007": b"",
+        "=1+1, José [2].PY": right,
+        "utf16.py.txt": SOLUTIONS.encode("utf-16"),
+        "empty.py": b"",
+        "007": right,
+        "eve.zip": b"PK\x05\x06" + bytes(18),
+        "cut.ipynb": b'{"cells": [',
     }
     for name, content in files.items():
         Path(name).parent.mkdir(exist_ok=True)
@@ -166,11 +201,13 @@ def test_a_class_is_marked_however_its_files_are_named_and_saved(tinynet):
     status, printed = tinynet("grade", ".", "0*", "numpy.py", "--only=Tanh", "--csv=marks.csv")
     rows = spreadsheet()
     assert {name: row["Tanh"] for name, row in rows.items()} == {
-        **dict.fromkeys(["ann/work.py", "numpy.py", "random.py", "'=1+1, José [2].py"], "1"),
-        **dict.fromkeys(["bob/work.py", "utf16.py", "'007"], "0"),
+        **dict.fromkeys(["ann/work.py", "numpy.py", "random.py", "'=1+1, José [2].PY"], "1"),
+        **dict.fromkeys(["bob/work.py", "empty.py"], "0"),
+        **dict.fromkeys(["'007", "eve.zip", "cut.ipynb"], ""),
+        "utf16.py.txt": "1",
     }
     assert rows["bob/work.py"]["reasons"].startswith("Tanh: the gradient of x is wrong")
-    assert "save it as UTF-8" in rows["utf16.py"]["reasons"]
+    assert re.findall("Not marked: (.*?):", printed) == ["007", "cut.ipynb", "eve.zip"]
     assert status == 1 and re.search(r"\nnumpy.py +1 +0 +0 +0 +1\n", printed)
     assert set(Path().rglob("*")) == before and Path("numpy.py").read_bytes() == files["numpy.py"]
 
@@ -179,9 +216,7 @@ def test_a_class_is_marked_however_its_files_are_named_and_saved(tinynet):
     ("arguments", "message"),
     [
         ("--csv a.py b.csv", "would overwrite a.py"),
-        ("a.py b.csv --csv ./b.csv", "would overwrite b.csv"),
         ("a.py absent.py", "no file to mark at absent.py"),
-        ("a.py Dense", "--only Dense"),
         ("a.py --only Dens", "choose from Dense"),
         ("a.py --timeout nan", "--timeout"),
     ],
@@ -211,20 +246,21 @@ def has_ended(pid):
 
 
 @linux_only
-@pytest.mark.parametrize("stop", [None, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [None, signal.SIGINT])
 def test_no_process_is_left_running(stop, tmp_path):
-    pids = tmp_path / "pids"
+    pid = tmp_path / "pid"
     Path("work.py").write_text(
-        "import os, pathlib, subprocess, threading, time\n"
+        "import os, pathlib, threading, time\n"
         "threading.Thread(target=time.sleep, args=[100]).start()\n"
-        "child = subprocess.Popen(['sleep', '100'])\n"
-        f"pathlib.Path({str(pids)!r}).write_text(f'{{os.getpid()}} {{child.pid}}')\n"
+        f"pathlib.Path({str(pid)!r}).write_text(str(os.getpid()))\n"
         f"time.sleep({100 if stop else 0})\n"
     )
-    command = [sys.executable, "-m", "tinynet", "grade", "work.py", "--timeout", "100"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as marker:
-        wait_until(lambda: pids.exists() and pids.read_text())
+    # A shell starts its background jobs with Ctrl-C ignored.
+    code = "import signal, runpy; signal.signal(2, signal.default_int_handler); "
+    command = [sys.executable, "-c", code + "runpy.run_module('tinynet', run_name='__main__')"]
+    with subprocess.Popen([*command, "grade", "work.py", "--timeout", "100"]) as marker:
+        wait_until(lambda: pid.exists() and pid.read_text())
         if stop:
             os.kill(marker.pid, stop)
         assert marker.wait(60) == (130 if stop else 1)
-    wait_until(lambda: all(map(has_ended, pids.read_text().split())))
+    wait_until(lambda: has_ended(pid.read_text()))

@@ -11,7 +11,7 @@ from typing import NoReturn
 import tinynet as tn
 from tinynet.course.exercises.commands import add_commands
 from tinynet.demos import DEMOS
-from tinynet.structure.text import escaped, table
+from tinynet.text import escaped, table
 
 
 class Parser(argparse.ArgumentParser):
@@ -65,6 +65,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return run(options)
     except (OSError, ValueError) as error:
         parser.error(str(error))
+    except KeyboardInterrupt:
+        return 130
 
 
 def run_demo(name: str, folder: Path) -> int:

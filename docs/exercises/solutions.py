@@ -132,10 +132,13 @@ def learn_xor(rng):
     return model
 
 
-if __name__ == "__main__":  # `python THIS_FILE.py` runs this, and the grader does not
-    network = learn_xor(np.random.default_rng(0))
-    corners = np.array([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]])
-    print("XOR:", network.forward(corners)[0].round(2).ravel())
+if __name__ == "__main__":  # The grader skips this block, so try things out here.
+    try:
+        network = learn_xor(np.random.default_rng(0))
+        corners = np.array([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]])
+        print("XOR:", network.forward(corners)[0].round(2).ravel())
+    except NotImplementedError:
+        print("XOR: not yet, as track 1 is not finished.")
 
 
 # TRACK 2

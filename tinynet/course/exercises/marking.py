@@ -1,102 +1,125 @@
-"""Mark submissions, each in a process of its own, whatever their code does to that process."""
+"""Mark a file in a process of its own, so that a hang or a crash costs only the step that it is in.
 
-import json
+A step is one of the file's statements, or one exercise's check. The process marks each step wrong
+before it begins, and corrects that when it ends. If the process dies, another does the other steps.
+"""
+
+import __future__
+
+import faulthandler
+import linecache
+import multiprocessing
 import os
-import re
-import signal
-import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import Connection
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Event
+from types import ModuleType
 
-from tinynet.course.exercises.verdicts import FILENAME
-from tinynet.course.exercises.worker import WRONG, Mark
+import numpy as np
 
-Marks = dict[str, Mark]  # by step: an exercise's name, or a statement outside the exercises
+from tinynet.course.exercises import files, track1, track2
+from tinynet.course.exercises.checks import Work
+from tinynet.course.exercises.marks import MISSING, PASSED, WRONG, Mark, explain
 
-# -P keeps the current folder off the path, and -B writes no __pycache__ among the submissions.
-_COMMAND = [sys.executable, "-P", "-B", "-Xutf8", "-Wignore", "-m", "tinynet.course.exercises.worker"]
-_SETTINGS = {
-    "MPLBACKEND": "Agg",  # plt.show() returns at once
+CHECKS = track1.CHECKS | track2.CHECKS
+MEMORY = 2 * 1024**3  # bytes
+SETTINGS = {
+    "PYTHONSAFEPATH": "1",  # a student's random.py in the current folder is not imported
+    "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONBREAKPOINT": "0",
-    "PYTHONHASHSEED": "0",
-    "OPENBLAS_NUM_THREADS": "1",
+    "MPLBACKEND": "Agg",  # plt.show() returns at once
     "OMP_NUM_THREADS": "1",
 }
 
 
-def mark_all(files: list[Path], names: list[str], timeout: float) -> dict[Path, Marks]:
-    from tqdm import tqdm
+class Submission:
+    def __init__(self, file: Path) -> None:
+        self.file, self.cells = file, files.read(file)
+        self.statements = list(files.statements(self.cells))
+        self.marks: dict[str | int, Mark] = {}  # by an exercise's name, or a statement's number
 
-    stop = Event()
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
-    try:
-        jobs = {file: pool.submit(_mark, file, names, timeout, stop) for file in files}
-        hidden = None if len(files) > 1 else True  # None shows it in a terminal alone
-        done = as_completed(jobs.values())
-        for job in tqdm(done, total=len(files), unit="file", ascii=True, disable=hidden):
-            job.result()
-    finally:  # after Ctrl-C too, leave nothing running
-        stop.set()
-        pool.shutdown(cancel_futures=True)
-    return {file: job.result() for file, job in jobs.items()}
+    def faults(self) -> list[str]:
+        """Why statements outside the exercises failed."""
+        marks = [self.marks[n] for n, each in enumerate(self.statements) if each.name not in CHECKS]
+        return [mark.reason for mark in marks if mark.status == WRONG]
 
+    def mark(self, names: list[str], timeout: float) -> None:
+        os.environ.update(SETTINGS)
+        while not all(name in self.marks for name in names):
+            before = self.marks
+            receiver, sender = multiprocessing.Pipe(duplex=False)
+            with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+                process = multiprocessing.get_context("spawn").Process(
+                    target=self._run, args=(names, timeout, folder, sender), daemon=True
+                )
+                process.start()
+                sender.close()
+                with receiver, suppress(EOFError):  # the process has ended
+                    while True:
+                        self.marks = receiver.recv()
+                process.join()
+            if self.marks == before:
+                raise OSError(f"the process that marks {self.file} failed")
 
-def _mark(file: Path, names: list[str], timeout: float, stop: Event) -> Marks:
-    """Run workers until every exercise has a mark. Each that dies loses the step it was on."""
-    marks: Marks = {}
-    known: Marks = {}
-    while not stop.is_set() and not all(name in marks for name in names):
-        with TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
-            folder = Path(temporary)
-            (folder / "job").write_text(json.dumps([str(file.absolute()), names, timeout, known]))
-            status, last_words = _run_worker(folder, stop)
-            log = (folder / "log").read_text() if (folder / "log").exists() else ""
-        records = [json.loads(line) for line in log.split("\n")[:-1]]
-        begun = [step for step, mark in records if mark is None]
-        if not records:
-            raise OSError(f"the grader could not start: {last_words[-300:]}")
-        marks |= {step: Mark(*mark) for step, mark in records if mark}
-        known |= {name: marks[name] for name in names if name in marks}
-        if begun:
-            known.setdefault(begun[-1], Mark(WRONG, _cause_of_death(status, last_words, timeout)))
-    return marks
+    def _run(self, names: list[str], timeout: float, folder: str, sender: Connection) -> None:
+        def attempt(step: str | int, where: str, action: Callable[[], None]) -> Mark:
+            if step in self.marks and self.marks[step].status == WRONG:
+                return self.marks[step]
+            reason = f"it took over {timeout:g} s or crashed: is there an endless or long loop?"
+            sender.send(self.marks | {step: Mark(WRONG, where + reason)})
+            np.random.seed(0)  # a file gets the same marks each time
+            # This timer needs no help from the interpreter, so it ends a loop in C as well.
+            faulthandler.dump_traceback_later(timeout, exit=True, file=2)
+            try:
+                action()
+                self.marks[step] = Mark(PASSED)
+            except MemoryError:  # what was taken may still be held, so leave the rest to another
+                raise
+            except (Exception, SystemExit) as error:
+                self.marks[step] = explain(error, step, work)
+            faulthandler.cancel_dump_traceback_later()
+            return self.marks[step]
 
+        def execute(statement: files.Statement) -> None:
+            flags = __future__.annotations.compiler_flag  # the file may have asked for this
+            source = "\n" * (statement.line - 1) + statement.source
+            exec(compile(source, statement.cell, "exec", flags), work)
 
-def _run_worker(folder: Path, stop: Event) -> tuple[int, str]:
-    """Its exit status and stderr. What the submission prints, and any files it makes, are lost."""
-    (folder / "scratch").mkdir()
-    path = [str(Path(__file__).parents[3]), os.environ.get("PYTHONPATH", "")]  # this same tinynet
-    with (folder / "stderr").open("wb") as stderr:
-        worker = subprocess.Popen(
-            [*_COMMAND, folder / "job"],
-            cwd=folder / "scratch",
-            env=os.environ | _SETTINGS | {"PYTHONPATH": os.pathsep.join(filter(None, path))},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=stderr,
-            start_new_session=True,
-        )
-    while worker.poll() is None and not stop.is_set():
-        stop.wait(0.01)
-    if sys.platform == "win32":
-        worker.kill()
-    else:
-        with suppress(ProcessLookupError, PermissionError):  # nothing of the group is left
-            os.killpg(worker.pid, signal.SIGKILL)
-    return worker.wait(), (folder / "stderr").read_text(errors="replace")
+        work = self._prepare_process(folder)
+        definitions = {}
+        for number, statement in enumerate(self.statements):
+            where = f"{files.place(statement.cell, statement.line)}: "
+            definitions[statement.name] = attempt(number, where, partial(execute, statement))
+        for name in names:
+            if name in definitions and definitions[name].status != PASSED:
+                self.marks[name] = definitions[name]
+            elif getattr(work.get(name), "__module__", "tinynet").startswith("tinynet"):
+                self.marks[name] = Mark(MISSING, "the file does not define this name")
+            elif name not in self.marks:
+                attempt(name, "", partial(CHECKS[name], work, np.random.default_rng(0)))
+        sender.send(self.marks)
+        os._exit(0)  # without waiting for threads that the file started
 
+    def _prepare_process(self, folder: str) -> Work:
+        """Limit the memory, discard what is printed or written, and give the file a namespace."""
+        if sys.platform == "linux":
+            import resource
 
-def _cause_of_death(status: int, last_words: str, timeout: float) -> str:
-    line = re.search(rf'"{FILENAME}", (line \d+)', last_words)
-    where = f"{line[1]}: " if line else ""
-    if "Timeout (" in last_words:
-        return f"{where}timed out after {timeout:g} s: is there an endless loop?"
-    if "MemoryError" in last_words:
-        return "it ran out of memory"
-    if "fatal" in last_words.lower() or status < 0:
-        return f"{where}it crashed Python"
-    return f"it made Python exit, with status {status}"
+            with suppress(ValueError):  # there is a lower limit already
+                resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
+        sys.stdout = sys.stderr = open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
+        for descriptor in 1, 2:
+            os.dup2(sys.stdout.fileno(), descriptor)
+        for cell, code in self.cells.items():  # so that reports can quote its lines
+            linecache.cache[cell] = (len(code), None, code.splitlines(keepends=True), cell)
+        sys.modules["submission"] = module = ModuleType("submission")
+        module.__file__ = str(self.file.absolute())
+        # The usual exit() would close stdin for the later steps, and notebooks have display().
+        vars(module).update(exit=sys.exit, display=print)
+        sys.path.append(str(self.file.absolute().parent))  # for the student's own modules
+        os.chdir(folder)
+        return vars(module)

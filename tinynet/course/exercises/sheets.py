@@ -2,71 +2,73 @@
 
 import csv
 import re
-import textwrap
 from collections import defaultdict
 from pathlib import Path
 
-from tinynet.course.exercises.marking import Marks
-from tinynet.course.exercises.worker import EXERCISES, MISSING, PASSED, TO_DO, WRONG
-from tinynet.structure.text import table
+from tinynet.course.exercises.marking import Submission
+from tinynet.course.exercises.marks import MISSING, PASSED, TO_DO, WRONG
+from tinynet.text import table
 
 
-def for_student(marks: Marks, names: list[str]) -> str:
-    """A line for each exercise, and the full report on the first that is not passed."""
+def for_student(submission: Submission, names: list[str]) -> str:
+    """A line for each exercise, and the full report on the first that has one."""
+    marks = submission.marks
     parts = [table([(name, marks[name].status, plain(marks[name].reason)) for name in names])]
-    parts += faults_outside(marks)
-    first = next((name for name in names if marks[name].status != PASSED), None)
-    if first and marks[first].report:
-        report = "\n".join(map(plain, marks[first].report.split("\n")))
-        parts.append(f"{first}:\n{textwrap.indent(report, '  | ')}")
-    total = f"{count(marks, names, PASSED)} of {len(names)} passed."
-    if any(marks[name].report for name in names if name != first):
+    parts += _faults(submission)
+    reported = [name for name in names if marks[name].report]
+    if reported:
+        lines = map(plain, marks[reported[0]].report.split("\n"))
+        parts.append("\n  | ".join([f"{reported[0]}:", *lines]))
+    total = f"{count(submission, names, PASSED)} of {len(names)} passed."
+    if len(reported) > 1:
         total += " Add --only NAME to see the report on one exercise."
     return "\n\n".join([*parts, total])
 
 
-def for_class(results: dict[Path, Marks], names: list[str]) -> str:
+def for_class(submissions: list[Submission], names: list[str]) -> str:
     """Why marks were lost, then a row for each file: last, as that stays on the screen."""
     parts = []
     statuses = PASSED, TO_DO, WRONG, MISSING
     rows = [("file", *(status.lower() for status in statuses), "out of")]
-    for file, marks in results.items():
-        if reasons := _reasons(marks, names):
-            parts.append("\n  ".join([plain(str(file)), *reasons]))
-        counts = [count(marks, names, status) for status in statuses]
-        rows.append((plain(str(file)), *map(str, counts), str(len(names))))
+    for submission in submissions:
+        file = plain(str(submission.file))
+        if reasons := _reasons(submission, names):
+            parts.append("\n  ".join([file, *reasons]))
+        counts = [count(submission, names, status) for status in statuses]
+        rows.append((file, *map(str, counts), str(len(names))))
     return "\n\n".join([*parts, table(rows, right=range(1, 6))])
 
 
-def write_csv(path: Path, results: dict[Path, Marks], names: list[str]) -> None:
+def write_csv(
+    path: Path, submissions: list[Submission], names: list[str], unmarked: dict[Path, str]
+) -> None:
     # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
     with path.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as out:
         writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(["file", "passed", "out of", *names, "reasons"])
-        for file, marks in results.items():
-            points = [int(marks[name].status == PASSED) for name in names]
-            reasons = " | ".join(_reasons(marks, names))  # each starts with a word of ours
-            writer.writerow([_as_text(str(file)), sum(points), len(names), *points, reasons])
+        for submission in submissions:
+            points = [count(submission, [name], PASSED) for name in names]
+            reasons = " | ".join(_reasons(submission, names))  # each starts with a word of ours
+            writer.writerow([_as_text(submission.file), sum(points), len(names), *points, reasons])
+        for file, why in unmarked.items():
+            writer.writerow([_as_text(file), *[""] * (len(names) + 2), f"Not marked: {why}"])
 
 
-def count(marks: Marks, names: list[str], status: str) -> int:
-    return sum(marks[name].status == status for name in names)
+def count(submission: Submission, names: list[str], status: str) -> int:
+    return sum(submission.marks[name].status == status for name in names)
 
 
-def faults_outside(marks: Marks) -> list[str]:
-    """The first few statements that failed, other than the exercises themselves."""
-    steps = [step for step in marks if step not in EXERCISES]
-    reasons = [marks[step].reason for step in steps if marks[step].status == WRONG]
-    return [f"Outside the exercises, {plain(reason)}" for reason in reasons[:5]]
+def _faults(submission: Submission) -> list[str]:
+    return [f"Outside the exercises, {plain(fault)}" for fault in submission.faults()[:5]]
 
 
-def _reasons(marks: Marks, names: list[str]) -> list[str]:
+def _reasons(submission: Submission, names: list[str]) -> list[str]:
     lost = defaultdict(list)
     for name in names:
-        status, reason, _ = marks[name]
+        status, reason, _ = submission.marks[name]
         if status != PASSED:
             lost[TO_DO if status == TO_DO else plain(reason)].append(name)
-    return [f"{', '.join(which)}: {why}" for why, which in lost.items()] + faults_outside(marks)
+    return [f"{', '.join(which)}: {why}" for why, which in lost.items()] + _faults(submission)
 
 
 def plain(text: str) -> str:
@@ -75,6 +77,6 @@ def plain(text: str) -> str:
     return text if len(text) <= 300 else f"{text[:200]} ... {text[-95:]}"
 
 
-def _as_text(name: str) -> str:
+def _as_text(file: Path) -> str:
     """Put an apostrophe before a name that a spreadsheet could take for a formula or a number."""
-    return name if re.fullmatch(r"[\w./\\].*\.[a-zA-Z]+", name) else f"'{name}"
+    return str(file) if re.fullmatch(r"[\w./\\].*\.[a-zA-Z]+", str(file)) else f"'{file}"

@@ -2,7 +2,7 @@
 # TRACK 1. Build a neural network in plain NumPy, and teach it XOR.
 #
 # Work from the top, putting your code in place of each `raise`. After each, run
-#     tinynet grade THIS_FILE.py --track 1
+#     tinynet grade work.py --track 1
 #
 # - The input x, prediction p and target t are 2-D arrays, with one example in each row.
 # - A layer's forward returns (y, cache). The cache is whatever its backward will need.
@@ -115,7 +115,10 @@ def learn_xor(rng):
     raise NotImplementedError
 
 
-if __name__ == "__main__":  # `python THIS_FILE.py` runs this, and the grader does not
-    network = learn_xor(np.random.default_rng(0))
-    corners = np.array([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]])
-    print("XOR:", network.forward(corners)[0].round(2).ravel())
+if __name__ == "__main__":  # The grader skips this block, so try things out here.
+    try:
+        network = learn_xor(np.random.default_rng(0))
+        corners = np.array([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]])
+        print("XOR:", network.forward(corners)[0].round(2).ravel())
+    except NotImplementedError:
+        print("XOR: not yet, as track 1 is not finished.")

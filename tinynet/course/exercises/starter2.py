@@ -2,7 +2,7 @@
 # TRACK 2. Add to tinynet: each class lacks one method, or has one to mend.
 #
 # Keep the names, the parameters and what each forward computes. To be graded, run
-#     tinynet grade THIS_FILE.py --track 2
+#     tinynet grade work.py --track 2
 
 import numpy as np
 

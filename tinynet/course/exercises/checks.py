@@ -1,4 +1,8 @@
-"""What the checks of both tracks share. A check returns if the answer is right, or else raises."""
+"""What the checks of both tracks share.
+
+A check returns if the answer is right. It raises `Wrong` if not, or `NotImplementedError` if the
+answer is not written yet.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,8 +11,8 @@ import numpy as np
 
 from tinynet.inputs.arrays import Array
 
-FILENAME = "<submission>"  # what a student's code is compiled as, to be found in tracebacks
 Work = dict[str, Any]  # what a submission defines, by name
+Check = Callable[[Work, np.random.Generator], None]
 
 
 class Wrong(Exception):
@@ -17,15 +21,6 @@ class Wrong(Exception):
     def __init__(self, reason: str, report: str = "") -> None:
         super().__init__(reason)
         self.report = report
-
-
-class ToDo(Exception):
-    """Which part of an answer is not written yet."""
-
-
-def is_from_tinynet(thing: Any) -> bool:
-    """Whether a class or function is tinynet's, and so not a student's."""
-    return str(getattr(thing, "__module__", "")).startswith("tinynet.")
 
 
 def trials(rng: np.random.Generator) -> list[Array]:
@@ -63,8 +58,8 @@ def compare(what: str, found: Any, expected: Any, tolerance: float = 1e-6) -> No
     """Require the expected shape, and each entry to within a fraction `tolerance` of its size."""
     if found is None:
         raise Wrong(f"{what} is None: is a `return` missing?")
-    if isinstance(found, tuple):
-        raise Wrong(f"{what} is a tuple, where one number or array is expected")
+    if isinstance(found, tuple) and len(found) == 2:
+        raise Wrong(f"{what} is two things, where one is expected")
     found, expected = np.asarray(found, dtype=float), np.asarray(expected)
     if found.shape != expected.shape:
         raise Wrong(f"{what} has shape {found.shape}, but should have shape {expected.shape}")
