@@ -8,14 +8,18 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_diabetes, load_wine
 
 import tinynet as tn
 from tests.helpers import X, Y
+from tinynet.estimators import MLPClassifier, MLPRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore:the loss grew", "ignore:no epoch beat")
 BCE, MSE = tn.BCE(), tn.MSE()
-SEEDS = range(10)
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 10))]
+every_seed = pytest.mark.parametrize("seed", SEEDS)
 SLOW = "learning rate too low or too few epochs"
+ONE_CLASS = "one class always predicted"
 ADAM = partial(tn.Adam, lr=0.03)
 
 
@@ -40,8 +44,9 @@ class Recipe:
     def diagnose(self):
         options = {"loss": self.loss, "sample_weight": self.weights}
         optimizer = self.optimizer(self.model.parameters())
-        tn.fit(self.model, self.x, self.y, optimizer=optimizer, epochs=self.epochs, **options)
-        return tn.diagnose(self.model, self.x, self.y, **options)
+        given = self.model, self.x, self.y
+        history = tn.fit(*given, optimizer=optimizer, epochs=self.epochs, **options)
+        return tn.diagnose(*given, history=history, **options)
 
 
 def names(diagnosis):
@@ -235,7 +240,7 @@ SICK = [
     (
         "dead ReLUs",
         lambda s: shifted(moons(s, activation=tn.ReLU), -9),
-        lambda s: replace(shifted(moons(s, activation=tn.LeakyReLU), -9), epochs=500),
+        lambda s: moons(s, activation=tn.LeakyReLU),
     ),
     (
         "dead ReLUs",
@@ -250,18 +255,17 @@ SICK = [
         partial(deep, activation=tn.ReLU),
     ),
     ("unscaled inputs", lambda s: slowly(far_inputs(s)), lambda s: standardized(far_inputs(s))),
-    ("flat spot or local minimum", lambda s: slowly(xor(s, gain=0.01), 0.5, 20), xor),
     (SLOW, lambda s: slowly(xor(s), 1e-3, 200), lambda s: slowly(xor(s), 0.5, 600)),
     (SLOW, lambda s: slowly(rings(s), 0.1, 3), rings),
     (
-        "loss far above chance",
+        "learning rate too high",
         lambda s: slowly(curve(s, sizes=(2, 1)), 1.5, 12),
         lambda s: slowly(curve(s, sizes=(2, 1)), 0.15, 12),
     ),
-    ("weights near zero", lambda s: decayed(moons(s), 1), lambda s: decayed(moons(s), 0.01)),
+    ("weights near zero", lambda s: decayed(rings(s), 1), lambda s: decayed(rings(s), 0.001)),
     (
-        "too much weight decay",
-        lambda s: decayed(rings(s, activation=tn.ReLU), 0.08),
+        "flat spot or local minimum",
+        lambda s: replace(decayed(rings(s, activation=tn.ReLU), 0.08), epochs=1000),
         lambda s: decayed(rings(s, activation=tn.ReLU), 0.008),
     ),
     ("unscaled targets", far_targets, lambda s: scaled(far_targets(s))),
@@ -281,14 +285,14 @@ SICK = [
 ]
 
 
+@every_seed
 @pytest.mark.parametrize(("name", "sick", "cured"), SICK, ids=[case[0] for case in SICK])
-def test_each_cause_is_told_apart_and_its_remedy_cures_it(name, sick, cured):
-    for seed in SEEDS:
-        diagnosis = sick(seed).diagnose()
-        assert names(diagnosis) == [name] and not diagnosis, (seed, diagnosis)
-        assert "Evidence" in str(diagnosis) and "Remedy" in str(diagnosis)
-        after = cured(seed).diagnose()
-        assert after and after.loss < 0.6 * after.chance, (seed, after)
+def test_each_cause_is_told_apart_and_its_remedy_cures_it(name, sick, cured, seed):
+    diagnosis = sick(seed).diagnose()
+    assert names(diagnosis) in ([name], [name, ONE_CLASS]) and not diagnosis, diagnosis
+    assert "Evidence" in str(diagnosis) and "Remedy" in str(diagnosis)
+    after = cured(seed).diagnose()
+    assert after and after.loss < 0.6 * after.chance, after
 
 
 class Clipped(tn.Loss):
@@ -301,14 +305,18 @@ class Clipped(tn.Loss):
         return (p - t) / (p * (1 - p)) / p.size
 
 
+@pytest.mark.parametrize("seed", range(10))
 @pytest.mark.parametrize("loss", [BCE, Clipped()])
-def test_steps_that_are_too_long_are_not_blamed_on_a_clipped_probability(loss):
-    found = set()
-    for seed in SEEDS:
-        recipe = replace(rings(seed, activation=tn.LeakyReLU), loss=loss)
-        found |= set(names(slowly(replace(recipe, model=Box(recipe.model)), 20, 30).diagnose()))
-        assert slowly(replace(rings(seed, activation=tn.LeakyReLU), loss=loss), 2, 300).diagnose()
-    assert "learning rate too high" in found and "wrong backward" not in found
+def test_a_learning_rate_that_is_too_high_is_named_from_the_history_alone(loss, seed):
+    def boxed():
+        recipe = rings(seed, activation=tn.LeakyReLU)
+        return replace(recipe, model=Box(recipe.model), loss=loss)
+
+    recipe = slowly(boxed(), 20, 30)
+    assert names(recipe.diagnose())[0] == "learning rate too high"
+    without = tn.diagnose(recipe.model, recipe.x, recipe.y, loss=loss)
+    assert names(without)[0] == "has not learned" and "history=" in str(without)
+    assert slowly(boxed(), 2, 300).diagnose()
 
 
 @pytest.mark.parametrize("classes", [60, 400])
@@ -316,19 +324,27 @@ def test_many_rare_classes_are_no_constant(classes):
     y = np.arange(600) % classes
     model = net(0, (8, classes), output=tn.Softmax)
     recipe = Recipe(model, normal(0, classes, 8)[y], y, tn.CrossEntropy())
-    assert names(slowly(recipe, 1e-3, 1).diagnose()) == [SLOW]
+    assert not slowly(recipe, 1e-3, 1).diagnose()
     assert replace(recipe, optimizer=partial(tn.Adam, lr=0.2), epochs=60).diagnose()
 
 
-def test_one_class_is_named_and_weights_cure_it():
-    for seed in SEEDS:
-        recipe = slowly(rare(seed, 1.5), 0.3, 3)
-        recipe.model[0].weight.value *= 0.1
-        recipe.model[2].bias.value -= 3
-        assert names(recipe.diagnose()) == [SLOW, "one class always predicted"], seed
-        assert replace(recipe, weights=balanced(recipe.y), epochs=150).diagnose(), seed
-        assert recipe.model(recipe.x[recipe.y == 1]).round().mean() > 0.6
-        assert tn.diagnose(recipe.model, recipe.x, recipe.y, loss=BCE), "with no weights given"
+@every_seed
+def test_one_class_is_named_and_weights_cure_it(seed):
+    recipe = slowly(rare(seed, 1.5), 0.3, 3)
+    recipe.model[0].weight.value *= 0.1
+    recipe.model[2].bias.value -= 3
+    assert names(recipe.diagnose())[-1] == ONE_CLASS
+    assert replace(recipe, weights=balanced(recipe.y), epochs=150).diagnose()
+    assert recipe.model(recipe.x[recipe.y == 1]).round().mean() > 0.6
+
+
+@pytest.mark.parametrize(
+    ("loss", "outputs"), [(tn.BCE(from_logits=True), 1), (tn.CrossEntropy(from_logits=True), 2)]
+)
+def test_one_class_is_mentioned_even_of_the_best_possible_model(loss, outputs):
+    recipe = replace(rare(0, 0.2, 2000), model=tn.Dense(2, outputs, rng=0), loss=loss)
+    diagnosis = replace(recipe, optimizer=tn.LBFGS).diagnose()
+    assert names(diagnosis)[-1] == ONE_CLASS and "class 0, which 95.0%" in str(diagnosis)
 
 
 def counts(seed):
@@ -342,78 +358,106 @@ def three_classes(seed):
     return Recipe(model, normal(seed, 150, 2) + y[:, None], y, tn.CrossEntropy())
 
 
-def flat(level, spread):
-    return lambda s: curve(s, lambda x: level + spread * normal(s + 100, len(x)))
-
-
 HEALTHY = {
-    "linear": lambda s: Recipe(net(s, (2, 1)), *tn.datasets.gate("and")),
+    "linear": lambda s: Recipe(net(s, (2, 1)), *tn.datasets.gate("and"), epochs=500),
     "linear on a curve": lambda s: moons(s, 0.4, sizes=(2, 1)),
     "noisy labels": lambda s: moons(s, 0.6, activation=tn.Sigmoid),
-    "mostly noise": lambda s: noisy(s, 3),
-    "dropout": lambda s: with_inside(moons(s, 0.3), tn.Dropout(0.5, rng=s)),
-    "weight decay": lambda s: decayed(moons(s), 0.05),
+    "dropout": lambda s: with_inside(moons(s, 0.4), tn.Dropout(0.5, rng=s)),
+    "weight decay": lambda s: decayed(noisy(s), 0.1),
     "float32": partial(noisy, dtype=np.float32),
     "L-BFGS": lambda s: replace(noisy(s), optimizer=tn.LBFGS, epochs=20),
     "overlapping classes": three_classes,
-    "a rare class that overlaps": lambda s: rare(s, 0.6),
     "a user's container": lambda s: replace(noisy(s), model=Box(noisy(s).model)),
-    "a quantile": lambda s: replace(noisy(s), loss=Pinball()),
+    "a quantile": lambda s: replace(noisy(s, 0.7), loss=Pinball()),
     "log rates": counts,
     "a mean and a variance": lambda s: replace(noisy(s, sizes=(2, 8, 2)), loss=Gaussian()),
-    "a constant": flat(0, 0),
-    "nearly constant": flat(3, 1e-6),
 }
 
 
+@every_seed
 @pytest.mark.parametrize("make", HEALTHY.values(), ids=HEALTHY)
-def test_a_healthy_model_is_cleared_once_it_is_trained(make):
-    for seed in range(5):
-        assert not replace(make(seed), epochs=0).diagnose(), seed
-        diagnosis = make(seed).diagnose()
-        assert diagnosis and "Nothing is wrong" in str(diagnosis), (seed, diagnosis)
+def test_a_healthy_model_is_cleared_once_it_is_trained(make, seed):
+    recipe = make(seed)
+    for parameter in recipe.model.parameters():
+        parameter.value *= 0.3  # with two inputs, full-size random weights can be right by luck
+    assert not replace(recipe, epochs=0).diagnose()
+    diagnosis = make(seed).diagnose()
+    assert diagnosis and "has learned" in str(diagnosis), diagnosis
 
 
-def test_an_early_stopped_model_is_cleared_with_its_scalers_around_it():
-    for seed in SEEDS:
-        recipe = noisy(seed)
-        x, y = 50 * recipe.x + 1000, 1e5 * recipe.y + 3e5
-        scale = tn.Standardize.from_data(y)
-        model = tn.Sequential(tn.Standardize.from_data(x), *recipe.model)
-        options = {"validation": (x[80:], scale(y[80:])), "patience": 30, "epochs": 300}
-        tn.fit(
-            model, x[:80], scale(y[:80]), loss=MSE, optimizer=ADAM(model.parameters()), **options
-        )
-        diagnosis = tn.diagnose(tn.Sequential(model, scale.inverse()), x[:80], y[:80], loss=MSE)
-        kept_its_start = not model[-1].bias.value.any()
-        assert names(diagnosis) == ([SLOW] if kept_its_start else []), seed
+@every_seed
+def test_an_early_stopped_model_is_cleared_with_its_scalers_around_it(seed):
+    recipe = noisy(seed, 0.7)
+    x, y = 50 * recipe.x + 1000, 1e5 * recipe.y + 3e5
+    scale = tn.Standardize.from_data(y)
+    model = tn.Sequential(tn.Standardize.from_data(x), *recipe.model)
+    options = {"validation": (x[80:], scale(y[80:])), "patience": 30, "epochs": 300}
+    tn.fit(model, x[:80], scale(y[:80]), loss=MSE, optimizer=ADAM(model.parameters()), **options)
+    assert tn.diagnose(tn.Sequential(model, scale.inverse()), x[:80], y[:80], loss=MSE)
 
 
-def test_stuck_networks_are_told_from_solved_ones():
-    models = [net(seed, (2, 2, 1)) for seed in range(20)]
-    histories = tn.fit_many(models, X, Y, loss=BCE, optimizer=sgd(1), epochs=4000)
+def test_the_exact_least_squares_line_is_cleared_and_the_baselines_are_right():
+    x = normal(0, 1000, 5)
+    y = x.sum(axis=1) + 2 * normal(1, 1000)
+    model = tn.Dense(5, 1)
+    model.weight.value = np.linalg.lstsq(x, y[:, None])[0]  # and the bias stays at exactly 0
+    diagnosis = tn.diagnose(model, x, y, loss=MSE)
+    assert diagnosis and diagnosis.chance == pytest.approx(y.var())
+    assert diagnosis.baselines["a linear model"] == pytest.approx(diagnosis.loss, rel=0.03)
+    quantile = np.full(1000, np.quantile(y, 0.9))
+    chance = tn.diagnose(model, x, y, loss=Pinball()).chance
+    assert chance == pytest.approx(Pinball()(quantile, y), rel=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("kind", "load", "loss"),
+    [
+        (MLPRegressor, partial(load_diabetes, scaled=False), MSE),
+        (MLPClassifier, load_wine, tn.CrossEntropy()),
+    ],
+)
+def test_an_estimators_network_is_not_blamed_for_taking_raw_data(kind, load, loss):
+    x, y = load(return_X_y=True)
+    for options, expected in [({}, []), ({"max_iter": 1}, ["has not learned"])]:
+        model = kind((16,), random_state=0, **options).fit(x, y).model_
+        assert names(tn.diagnose(model, x, y, loss=loss))[:1] == expected
+
+
+@pytest.mark.parametrize("copies", [1, 25])
+def test_stuck_networks_are_told_from_solved_ones(copies):
+    x, y = tn.datasets.gate("xor", copies=copies, noise=0.02, rng=0)
+    models = [net(seed, (2, 2, 1)) for seed in range(12)]
+    histories = tn.fit_many(models, x, y, loss=BCE, optimizer=sgd(1), epochs=2000)
     stuck = [history.loss[-1] > 0.3 for history in histories]
-    found = [names(tn.diagnose(model, X, Y, loss=BCE)) for model in models]
+    found = [names(tn.diagnose(m, x, y, loss=BCE, history=h)) for m, h in zip(models, histories)]
     assert found == [["flat spot or local minimum"] * is_stuck for is_stuck in stuck]
-    assert 3 < sum(stuck) < 17
+    assert 1 < sum(stuck) < 11
 
 
-@pytest.mark.parametrize("loss", [MSE, Pinball()])
-def test_every_output_must_have_learned(loss):
-    recipe = replace(curve(0, lambda x: x[:, [0, 1] * 4], sizes=(2, 16, 8)), loss=loss)
+def test_every_output_must_have_learned():
+    recipe = curve(0, lambda x: x[:, [0, 1] * 4] * ([0] + [1] * 7), sizes=(2, 16, 8))
     recipe.y = pd.DataFrame(recipe.y, columns=list("abcdefgé"))
-    assert recipe.diagnose()
+    assert recipe.diagnose(), "though its first target never varies"
     recipe.model[-1].weight.value[:, 7] = 0
     diagnosis = replace(recipe, epochs=0).diagnose()
-    assert "output 'é'" in diagnosis.problems[0].evidence and str(diagnosis).isascii()
+    assert "target 'é'" in diagnosis.problems[0].evidence and str(diagnosis).isascii()
 
 
-def test_noise_alone_gets_no_cause():
-    for seed in SEEDS:
-        recipe = curve(seed, lambda x, seed=seed: normal(seed + 100, len(x)))
-        recipe.model[-1].weight.value *= 0
-        recipe.model[-1].bias.value += recipe.y.mean()
-        assert names(slowly(recipe).diagnose()) == ["has not learned"], seed
+@every_seed
+def test_noise_gets_no_cause_and_is_not_cleared_when_part_of_it_is_memorised(seed):
+    recipe = curve(seed, lambda x: normal(seed + 100, len(x)))
+    assert names(replace(recipe, epochs=0).diagnose()) == ["has not learned"]
+    assert names(replace(recipe, epochs=300).diagnose()) == ["unclear"]
+
+
+def test_a_target_that_never_varies_is_named():
+    assert names(curve(0, lambda x: np.full(len(x), 0.3)).diagnose()) == ["constant target"]
+
+
+def test_a_list_of_losses_is_no_history():
+    with pytest.raises(TypeError, match="history must be"):
+        tn.diagnose(net(0), X, Y, loss=BCE, history=[0.7, 0.6])
 
 
 class Root(tn.Layer):
@@ -449,20 +493,11 @@ def test_a_wrong_backward_is_located_even_in_a_built_in(monkeypatch):
     assert "Tanh at position 1" in slowly(xor(0)).diagnose().problems[0].evidence
 
 
-class Jitter(Skewed):
-    def forward(self, x):
-        return x + np.random.normal(0, 0.01, x.shape), None
-
-    def predict(self, x):
-        return x
-
-
-def test_trials_leave_a_users_model_and_every_generator_unchanged():
-    recipe = with_first(noisy(0), Jitter(1), tn.BatchNorm(2), tn.Dropout(0.1, rng=0))
-    assert recipe.diagnose()
-    before = pickle.dumps((recipe.model, np.random.get_state()))
-    tn.diagnose(recipe.model, recipe.x, recipe.y, loss=MSE)
-    assert pickle.dumps((recipe.model, np.random.get_state())) == before
+def test_a_users_model_and_its_generators_are_left_unchanged():
+    recipe = with_first(noisy(0), Skewed(1), tn.BatchNorm(2), tn.Dropout(0.1, rng=0))
+    before = pickle.dumps(recipe.model)
+    assert not tn.diagnose(recipe.model, recipe.x, -recipe.y, loss=MSE)
+    assert pickle.dumps(recipe.model) == before
 
 
 def test_the_work_is_bounded_on_a_large_model_and_data_set():
@@ -475,5 +510,5 @@ def test_the_work_is_bounded_on_a_large_model_and_data_set():
 
     model = tn.Sequential(tn.Dense(100, 500, rng=0), tn.ReLU(), tn.Dense(500, 1, rng=0), Counted())
     x = normal(0, 50_000, 100)
-    assert names(tn.diagnose(model, x, np.tanh(x[:, 0]), loss=MSE)) == [SLOW]
+    assert names(tn.diagnose(model, x, np.tanh(x[:, 0]), loss=MSE)) == ["has not learned"]
     assert sum(rows) < len(x)

@@ -1,110 +1,76 @@
 """Faults in the code or the arithmetic, which no amount of training mends."""
 
+from contextlib import suppress
+
 import numpy as np
 
-from tinynet.backprop.layer import Layer
-from tinynet.backprop.sequential import Sequential
+from tinynet import Layer, Loss
 from tinynet.gradients.layers import gradcheck
-from tinynet.gradients.reports import Failure
 from tinynet.inputs.arrays import Array, Data, NotFiniteError
-from tinynet.inspection.diagnosis.case import Case
+from tinynet.inputs.examples import Examples
 from tinynet.inspection.diagnosis.report import Problem
-from tinynet.layers.batch_norm import BatchNorm
+from tinynet.model.built_ins import built_in
 from tinynet.model.state import Snapshot
-from tinynet.model.tree import chain, label, layers_in
+from tinynet.model.tracing import trace
+from tinynet.model.tree import attributes, label, layers_in
+from tinynet.training.weighting import WeightedLoss
 
-MOST_CHECKED = 300_000  # parameters, which take gradcheck a second or so
-NOT_FINITE = "NaN or inf"
 DIVERGED = "start again from fresh weights, with a lower learning rate and scaled data"
 
 
 def not_finite_weights(model: Layer) -> Problem | None:
-    for position, layer in reversed(layers_in(model)):  # so, the innermost that holds them
-        arrays = {name: p.value for name, p in layer.named_parameters().items()}
-        if layer._declared.sized_by:  # a user's layer may hold inf on purpose, as a mask
-            arrays |= {name: a for name, a in vars(layer).items() if isinstance(a, np.ndarray)}
-        for name, array in arrays.items():
-            if array.dtype.kind == "f" and not np.isfinite(array).all():
+    for position, layer in layers_in(model):
+        for name, held in attributes(layer).items():
+            # Of a user's arrays only the parameters count, as a mask may hold inf on purpose.
+            array = getattr(held, "value", held if built_in(layer) else None)
+            if isinstance(array, np.ndarray) and not np.isfinite(array).all():
                 evidence = f"the {name} of {label(layer, position)} holds NaN or inf"
-                return Problem(NOT_FINITE, evidence, DIVERGED)
+                return Problem("NaN or inf", evidence, DIVERGED)
     return None
 
 
 def not_finite_output(model: Layer, x: Data) -> Problem:
-    """Name the first layer that turns finite numbers into NaN or inf."""
-    links = chain(model)
-    culprit = "the loss, or a layer as it trains,"
-    for end, (position, layer) in enumerate(links, 1):
-        try:
-            finite = np.isfinite(Sequential(*(one for _, one in links[:end])).predict(x)).all()
-        except NotFiniteError:
-            finite = np.False_
-        if not finite:
-            culprit = label(layer, position)
-            break
+    traces = trace(model)
+    with suppress(NotFiniteError):
+        traces[0].twin.forward(x)
+    bad = [one for one in traces if one.y is not None and not np.isfinite(one.y).all()]
+    innermost = (one.name for one in bad if len(layers_in(one.layer)) == 1)
+    culprit = next(innermost, "the model" if bad else "the loss")
     return Problem(
-        NOT_FINITE,
+        "NaN or inf",
         f"{culprit} gives NaN or inf, though the data and the weights are finite",
         f"keep each log, root, exp and division within its range; or {DIVERGED}",
     )
 
 
-def wrong_backward(case: Case) -> Problem | None:
-    """Check the loss, then the layers from the smallest up, on a few rows of their input."""
-    rows = np.linspace(0, len(case.x) - 1, min(len(case.x), 4), dtype=int)
-    for failure in gradcheck(case.loss, case.prediction[rows], case.target[rows]).failures:
-        if _matters(failure, may_clip=True):
-            return _blame(failure, failure.layer)
-    visits = case.trace(backward=False)
-    sizes = [sum(p.value.size for p in visit.layer.parameters()) for visit in visits]
-    order = np.argsort(sizes, kind="stable")
-    for index in order[np.cumsum(np.sort(sizes)) <= MOST_CHECKED]:
-        visit = visits[index]
-        for failure in gradcheck(visit.layer, visit.x[rows]).failures:
-            is_itself = failure.layer == label(visit.layer, "")
-            if is_itself and failure.wrt == "input" and not any(sizes[:index]):
-                continue  # no weights lie before it, so nothing needs its dL/dx
-            if _matters(failure, may_clip=is_itself and len(layers_in(visit.layer)) > 1):
-                return _blame(
-                    failure, visit.name if is_itself else f"{failure.layer} in {visit.name}"
-                )
+def wrong_backward(model: Layer, loss: Loss, data: Examples) -> Problem | None:
+    x, target, _ = data.take(np.linspace(0, data.rows - 1, min(data.rows, 8), dtype=int))
+    if _slope_agrees(model, WeightedLoss(loss, None), x, target):
+        return None
+    for failure in gradcheck(model, x, target, loss=loss).failures:
+        # A clipped probability has a slope of 0, but passes a gradient on so that it can recover.
+        if failure.cause not in ("approximate", "mutates") and failure.numeric != 0:
+            evidence = f"gradcheck fails {failure.layer} on the gradient of its {failure.wrt}"
+            advice = failure.advice.removesuffix(".")
+            return Problem("wrong backward", evidence, f"mend that backward. {advice}")
     return None
 
 
-def _matters(failure: Failure, may_clip: bool) -> bool:
-    """Some failures seldom stop a model from learning.
+def _slope_agrees(model: Layer, loss: WeightedLoss, x: Array, target: Array) -> bool:
+    """Does the gradient predict how the loss changes in one random direction?
 
-    One is meant: where a probability is clipped the slope is 0, but a gradient is still passed on.
+    It nearly always does, and then two passes save the hundreds that gradcheck makes.
     """
-    is_clipped = may_clip and failure.numeric == 0
-    return failure.cause not in ("approximate", "mutates") and not is_clipped
-
-
-def _blame(failure: Failure, name: str) -> Problem:
-    evidence = f"gradcheck fails {name} on the gradient of its {failure.wrt}"
-    if failure.numeric is not None:
-        evidence += f": it gave {failure.analytic:.4g} for a slope of {failure.numeric:.4g}"
-    remedy = f"mend that backward, and train again. {failure.advice.removesuffix('.')}"
-    return Problem("wrong backward", evidence, remedy)
-
-
-def predict_differs(case: Case) -> Problem | None:
-    """The model does far better as it trains than through `predict`."""
-    with Snapshot(case.model):
-        output: Array = case.model.forward(case.x.copy())[0]
-    training, predicting = case.scorer.shares(output), case.shares
-    learned = (training > 0.25) & (predicting < training / 2)
-    if (
-        not learned.any()
-        and not case.total > 10 * max(case.scorer.total(output), case.scorer.chance) > 0
-    ):
-        return None
-    evidence = (
-        f"the loss is {case.scorer.total(output):.4g} through forward, but {case.total:.4g} "
-        "through predict"
-    )
-    if any(isinstance(layer, BatchNorm) for _, layer in layers_in(case.model)):
-        remedy = "train for more steps, or put Standardize.from_data(x) first in the model"
-        return Problem("stale running statistics", evidence, remedy)
-    remedy = "make each predict that you wrote give what its forward gives on average"
-    return Problem("predict differs from forward", evidence, remedy)
+    rng, predicted = np.random.default_rng(0), 0.0
+    with Snapshot(model) as start:
+        output, cache = model.forward(x.copy())
+        before, step = loss.forward(output, target), np.finfo(output.dtype).eps ** 0.5
+        model.backward(loss.backward(output, target), cache)
+        grads = [parameter.grad.copy() for parameter in model.parameters()]
+        start.restore()  # so that Dropout draws the same mask again
+        for parameter, grad in zip(model.parameters(), grads):
+            nudge = step * rng.uniform(-1, 1, grad.shape)
+            parameter.value += nudge
+            predicted += np.sum(nudge * grad)
+        measured = loss.forward(model.forward(x.copy())[0], target) - before
+    return bool(abs(measured - predicted) <= step**0.5 * abs(predicted))

@@ -2,9 +2,9 @@
 
 import math
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from tinynet.text import escaped
+from tinynet.text import escaped, table
 
 
 @dataclass
@@ -18,10 +18,14 @@ class Problem:
 class Diagnosis:
     """True, like `.ok`, when the model has learned and no problem was found."""
 
-    loss: float  # of `predict`; NaN if that gives no numbers
-    chance: float  # the loss of one constant prediction for every row
     problems: list[Problem]
-    note: str = ""
+    loss: float = math.nan  # of `predict`
+    baselines: dict[str, float] = field(default_factory=dict)  # the loss of each, by name
+
+    @property
+    def chance(self) -> float:
+        """The loss of one constant prediction for every row."""
+        return self.baselines.get("a constant", math.nan)
 
     @property
     def ok(self) -> bool:
@@ -31,14 +35,13 @@ class Diagnosis:
         return self.ok
 
     def __repr__(self) -> str:
-        lines = [f"The loss is {self.loss:.4g}; a constant guess scores {self.chance:.4g}."]
-        if math.isnan(self.loss):
-            lines = ["The loss cannot be measured."]
-        lines += textwrap.wrap(self.note, 88)
+        losses = {"this model": self.loss, **self.baselines}
+        rows = [(f"Loss of {name}", f"{loss:.4g}") for name, loss in losses.items()]
+        lines = [table(rows) if self.baselines else "The loss cannot be measured."]
         for problem in self.problems:
             lines.append(f"Problem: {problem.name}")
             for text in (f"Evidence: {problem.evidence}.", f"Remedy: {problem.remedy}."):
                 lines += textwrap.wrap(text, 88, initial_indent="  ", subsequent_indent="    ")
         if self.ok:
-            lines.append("Nothing is wrong.")
+            lines.append("The model has learned these rows.")
         return escaped("\n".join(lines))  # users' names too

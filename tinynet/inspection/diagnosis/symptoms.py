@@ -1,156 +1,220 @@
-"""Causes that show inside the layers, in one training pass."""
+"""What may hold a model back. Each function yields the problems that its measurements show."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from tinynet.backprop.activations import Sigmoid, Tanh
-from tinynet.backprop.dense import Dense
-from tinynet.inputs.arrays import Array
-from tinynet.inspection.diagnosis.case import Case
+from tinynet import BatchNorm, Dense, Dropout, ReLU, Sigmoid, Softmax, Standardize, Tanh
+from tinynet.inputs.arrays import Array, Names
+from tinynet.inputs.examples import Examples
+from tinynet.inspection.diagnosis.baselines import ENOUGH, LITTLE, MARGIN, Baselines, lags
 from tinynet.inspection.diagnosis.report import Problem
-from tinynet.inspection.diagnosis.trials import Trials
-from tinynet.layers.batch_norm import BatchNorm
-from tinynet.layers.rectifiers import ReLU
-from tinynet.layers.standardize import Standardize
-from tinynet.model.built_ins import built_in
 from tinynet.model.tracing import Trace
-from tinynet.model.tree import layers_in
 
-SMALLER = "start again from the default init with a lower learning rate, or add BatchNorm"
-
-
-def unscaled_inputs(case: Case) -> Problem | None:
-    if not case.learners:
-        return None
-    first = case.learners[0]
-    sized = (layer for _, layer in layers_in(first.layer) if layer._declared.sized_by)
-    if isinstance(next(sized, None), BatchNorm | Standardize):  # perhaps in a user's container
-        return None
-    if not built_in(first.layer) and np.any(first.grad_y) and not np.any(first.grad_x):
-        return None  # x has no slope, so it holds ids to look up
-    x = first.x.reshape(len(first.x), -1).astype(float)
-    sizes, spreads = np.sqrt((x * x).mean(axis=0)), x.std(axis=0)
-    column = int(sizes.argmax())
-    if sizes[column] < 20 and (len(x) == 1 or not 0 < spreads.max() < 0.02):
-        return None
-    names = case.data.names
-    name = repr(names[column]) if names and first is case.visits[0] else column
-    return Problem(
-        "unscaled inputs",
-        f"column {name} reaches {first.name} with mean {x[:, column].mean():.3g} and spread "
-        f"{spreads[column]:.3g}, where the starting weights suit about 0 and 1",
-        "put Standardize.from_data(x) first in the model",
-    )
+RANGES = {Sigmoid: (0, 1), Softmax: (0, 1), Tanh: (-1, 1), ReLU: (0, np.inf)}
+RESTART = "start again from the default init, with a lower learning rate"
 
 
-def identical_units(case: Case) -> Problem | None:
-    for visit in case.learners[:-1]:
-        units = visit.y.shape[1]
-        if isinstance(visit.layer, Dense) and units > 1:
-            # Units that agree in their weights and in their gradients will always agree.
-            digits, powers = np.frexp(np.vstack([visit.layer.weight.value, visit.grad_y[:64]]))
-            distinct = np.unique(np.ldexp(digits.round(4), powers) + 0.0, axis=1).shape[1]
-            if distinct <= units / 2:
-                return Problem(
-                    "identical hidden units",
-                    f"the {units} units of {visit.name} act as {distinct}, as they have the same "
-                    "weights and get the same gradients",
-                    "start from random weights, as the default init does",
-                )
-    return None
+@dataclass
+class Case:
+    """The measurements of a model that has not been cleared."""
+
+    data: Examples
+    baselines: Baselines
+    prediction: Array
+    output: Array  # of one training pass
+    layers: list[Trace]  # of that pass, without Sequential and Concat
+    curve: Array  # the History's loss; empty if none was given
+
+    def __post_init__(self) -> None:
+        self.dense = [trace for trace in self.layers if isinstance(trace.layer, Dense)]
+        self.scores, self.best = self.baselines.scores(self.prediction), self.baselines.best()
+        self.worst = int(np.argmin(self.scores - ENOUGH * self.best))  # the output furthest behind
+        name = _column(self.data.target_names, self.worst)
+        self.target_name = f"target {name}" if len(self.scores) > 1 else "the target"
+        tables = self.prediction, *self.baselines.predictions.values()
+        own, *rivals = (self.baselines.by_output(table)[self.worst] for table in tables)
+        self.figures = (
+            f"the loss on {self.target_name} is {own:.3g}, against {rivals[0]:.3g} for a constant "
+            f"and {min(rivals):.3g} for the best baseline"
+        )
 
 
-def linear_model(case: Case, trials: Trials, outputs: Array) -> Problem | None:
-    hidden = case.visits if case.visits[-1].grads else case.visits[:-1]
-    if not all(map(_is_affine, hidden)):
-        return None
-    curved = outputs & (trials.simple > 0.1) & (trials.linear < 0.4 * trials.simple)
-    # Least squares does not show all that a linear map can do before a sigmoid or softmax.
-    if not curved.any() or (trials.onward > 0.5 * trials.simple)[curved].mean() > 0.5:
-        return None
-    return Problem(
-        "no hidden non-linearity",
-        "the layers add up to one linear map, and the best linear fit explains only "
-        f"{trials.linear[curved].min():.0%} of the target's variance",
-        "put Tanh() or ReLU() between two Dense layers",
-    )
+def symptoms(case: Case) -> Iterator[Problem]:
+    """Causes come before their effects. There is always at least one."""
+    for look in (
+        predict_differs, unusable_targets, unscaled_inputs, unscaled_targets, bad_weights,
+        no_non_linearity, unclear, learning_rate_too_high, blocked_gradients, slow_or_stuck,
+    ):  # fmt: skip
+        yield from look(case)
 
 
-def dead_relus(case: Case, hidden: bool) -> Problem | None:
-    """Most of a hidden layer, if `hidden`; or any output that should not be 0."""
-    for visit in case.visits:
-        if not isinstance(visit.layer, ReLU):
-            continue
-        dead = (visit.y == 0).all(axis=0)
-        is_last = visit is case.visits[-1]
-        if visit.grad_y[:, dead].any() if is_last else hidden and dead.mean() >= 0.75:
-            return Problem(
-                "dead ReLUs",
-                f"{dead.sum()} of the {dead.size} units of {visit.name} give 0 for every row, so "
-                "no gradient reaches their weights",
-                "remove that last ReLU"
-                if is_last
-                else "start again with a lower learning rate, or use LeakyReLU",
+def predict_differs(case: Case) -> Iterator[Problem]:
+    training = case.baselines.scores(case.output)
+    if (lags(case.scores, training) & (training > MARGIN)).any():
+        evidence = f"{case.figures}, but it is far lower through forward than through predict"
+        if any(isinstance(trace.layer, BatchNorm) for trace in case.layers):
+            remedy = "train for more steps, or put Standardize.from_data(x) first in the model"
+            yield Problem("stale running statistics", evidence, remedy)
+        else:
+            remedy = "make each predict that you wrote give what its forward gives on average"
+            yield Problem("predict differs from forward", evidence, remedy)
+
+
+def unusable_targets(case: Case) -> Iterator[Problem]:
+    last, target = case.layers[-1], case.data.target
+    if not np.ptp(target, axis=0).any():
+        yield Problem("constant target", "every row has the same target", "check how y was made")
+    gives_output = np.array_equal(last.y, case.output) and target.shape == last.y.shape
+    if gives_output and type(last.layer) in RANGES:
+        low, high = RANGES[type(last.layer)]
+        missed = ((target - target.clip(low, high)) ** 2).mean(axis=0)
+        if (missed > MARGIN * target.var(axis=0)).any():
+            yield Problem(
+                "targets out of reach",
+                f"{last.name} keeps the output from {low} to {high}, but the targets run from "
+                f"{target.min():.3g} to {target.max():.3g}",
+                "remove that layer, so that the model ends in Dense, and train again",
             )
-    return None
 
 
-def saturated_units(case: Case) -> Problem | None:
-    for visit in case.visits[:-1]:
-        if isinstance(visit.layer, Sigmoid | Tanh):
-            centred = 2 * visit.y - 1 if isinstance(visit.layer, Sigmoid) else visit.y
-            if (share := (1 - centred**2 < 0.05).mean()) >= 0.55:
-                return Problem(
-                    "saturated units",
-                    f"{share:.0%} of the outputs of {visit.name} lie in its flat tails, where the "
-                    "slope is under a twentieth of its peak",
-                    SMALLER,
-                )
-    return None
+def unscaled_inputs(case: Case) -> Iterator[Problem]:
+    """Raw inputs do no harm if the weights suit them, so look at the layer's sums as well."""
+    for first in case.dense[:1]:
+        sizes, deviations = np.abs(first.x).mean(axis=0), first.x.std(axis=0)
+        too_large = sizes.max() > 10 and np.abs(first.y).mean() > 5
+        too_small = 0 < deviations.max() < 0.02 and first.y.std(axis=0).max() < 0.2
+        if too_large or too_small:
+            k = int(sizes.argmax())
+            yield Problem(
+                "unscaled inputs",
+                f"column {_column(case.data.names, k)} reaches {first.name} with "
+                f"{_moments(first.x[:, k])}, but the starting weights suit about 0 and 1",
+                "put Standardize.from_data(x) first in a fresh model",
+            )
 
 
-def exploding_gradients(case: Case) -> Problem | None:
-    growth, evidence = _growth(case)
-    if not all(np.isfinite(visit.gradient_norm) for visit in case.learners):
-        evidence = "the gradient is no longer finite"
-    elif not growth > 100:
-        return None
-    return Problem("exploding gradients", evidence, SMALLER)
+def unscaled_targets(case: Case) -> Iterator[Problem]:
+    """They are blamed if the predictions are far off, or the units saturated in reaching them."""
+    if case.baselines.unscale and not isinstance(case.layers[-1].layer, Standardize):
+        target, prediction = case.data.target[:, case.worst], case.prediction[:, case.worst]
+        is_unusual = np.abs(target).mean() > 10 or 0 < target.std() < 0.05
+        if is_unusual and (case.scores[case.worst] < -3 or any(saturated_units(case))):
+            yield Problem(
+                "unscaled targets",
+                f"{case.target_name} has {_moments(target)}, and the prediction has "
+                f"{_moments(prediction)}",
+                "with scale = Standardize.from_data(y), train a fresh network on scale(y), then "
+                "predict with Sequential(network, scale.inverse())",
+            )
 
 
-def weights_near_zero(case: Case) -> Problem | None:
-    largest = max((np.abs(layer.weight.value).max() for layer in case.dense), default=0)
-    if len(case.dense) < 2 or largest > 1e-3:
-        return None
-    return Problem(
-        "weights near zero",
-        f"the largest weight is {largest:.2g}, and each layer's gradient is scaled by the others'",
-        "start again from the default init, with far less weight decay if you use any",
-    )
+def bad_weights(case: Case) -> Iterator[Problem]:
+    weights = [trace.layer.weight.value for trace in case.dense]
+    if len(weights) > 1 and (largest := max(np.abs(weight).max() for weight in weights)) < 1e-3:
+        yield Problem(
+            "weights near zero",
+            f"the largest is {largest:.2g}, and each layer's gradient is scaled by the others'",
+            "start again from the default init, with far less weight decay if you use any",
+        )
+    for trace, weight in zip(case.dense[:-1], weights):
+        if weight.shape[1] > 1 and np.allclose(weight, weight[:, :1], rtol=1e-4, atol=0):
+            yield Problem(
+                "identical hidden units",
+                f"all the units of {trace.name} have the same weights, so they act as one",
+                "start from random weights, as the default init does",
+            )
 
 
-def vanishing_gradients(case: Case) -> Problem | None:
-    growth, evidence = _growth(case)
-    if not growth < 2e-3 or len(case.learners) < 3:
-        return None
-    remedy = "use fewer layers, Tanh or ReLU for Sigmoid, the default init, or BatchNorm"
-    return Problem("vanishing gradients", evidence, remedy)
+def no_non_linearity(case: Case) -> Iterator[Problem]:
+    layers = case.layers if case.layers[-1].layer.parameters() else case.layers[:-1]
+    is_linear = all(isinstance(t.layer, Dense | Standardize | BatchNorm | Dropout) for t in layers)
+    linear_scores = case.baselines.scores(case.baselines.predictions["a linear model"])
+    if is_linear and lags(linear_scores, case.best)[case.worst]:
+        yield Problem(
+            "no hidden non-linearity",
+            "the layers add up to one linear map, and a small network beats a linear model",
+            "put Tanh() or ReLU() between two Dense layers",
+        )
 
 
-def _growth(case: Case) -> tuple[float, str]:
-    """How much the gradient grows on its way back from the last weights to the first."""
-    layers = case.learners or case.visits
-    first, last = (np.linalg.norm(visit.grad_y) for visit in (layers[0], layers[-1]))
-    return float(first / last), (
-        f"the gradient's norm is {last:.2g} on reaching {layers[-1].name} and {first:.2g} on "
-        f"reaching {layers[0].name}"
-    )
+def unclear(case: Case) -> Iterator[Problem]:
+    if case.scores.max() > MARGIN and not lags(case.scores, case.best).any():
+        yield Problem(
+            "unclear",
+            f"{case.figures}. These figures do not settle it: the targets may be mostly noise, or "
+            "the task too hard for the baselines",
+            "train for longer with validation=. If that loss gets no lower, the rest is noise",
+        )
 
 
-def _is_affine(visit: Trace) -> bool:
-    """An affine map takes the midpoint of two inputs to the midpoint of their outputs."""
-    a, b = np.random.default_rng(0).normal(0, 3, (2, 8, *visit.x.shape[1:]))
-    try:
-        at_a, at_b, between = (visit.layer.predict(x) for x in (a, b, (a + b) / 2))
-    except ValueError:
-        return False
-    return bool(np.abs(at_a + at_b - 2 * between).max() <= 1e-4 * np.abs(at_a).max())
+def learning_rate_too_high(case: Case) -> Iterator[Problem]:
+    curve, name = case.curve, "learning rate too high"
+    remedy = "start again from fresh weights, with a tenth of the learning rate"
+    if len(curve) and curve.max() - curve[0] > abs(curve[0]):
+        yield Problem(name, f"the loss rose from {curve[0]:.3g} to {curve.max():.3g}", remedy)
+    jumps = np.sum(np.diff(curve) > 0.2 * np.abs(curve[:-1]))
+    if jumps > 0.1 * len(curve):
+        yield Problem(name, f"the loss rose by over 20% in {jumps} of {len(curve)} epochs", remedy)
+
+
+def blocked_gradients(case: Case) -> Iterator[Problem]:
+    for trace in case.layers:
+        if isinstance(trace.layer, ReLU) and (dead := ~trace.y.any(axis=0)).mean() >= 0.75:
+            evidence = f"{dead.sum()} of the {dead.size} units of {trace.name} give 0 for every row"
+            yield Problem("dead ReLUs", evidence, f"{RESTART}, or use LeakyReLU")
+    if len(case.dense) > 2:
+        first, last = case.dense[0], case.dense[-1]
+        start, end = np.linalg.norm(last.grad_y), np.linalg.norm(first.grad_y)
+        evidence = f"their norm is {start:.2g} at {last.name}, but {end:.2g} at {first.name}"
+        if end > 100 * start:
+            yield Problem("exploding gradients", evidence, f"{RESTART}, or add BatchNorm")
+        if end < start / 500:
+            remedy = "use fewer layers, Tanh or ReLU for Sigmoid, the default init, or BatchNorm"
+            yield Problem("vanishing gradients", evidence, remedy)
+    if case.scores.max() < LITTLE:  # units also saturate as they learn a sharp boundary
+        yield from saturated_units(case)
+
+
+def saturated_units(case: Case) -> Iterator[Problem]:
+    for trace in case.layers[:-1]:
+        if isinstance(trace.layer, Sigmoid | Tanh):
+            tanh = 2 * trace.y - 1 if isinstance(trace.layer, Sigmoid) else trace.y
+            if (share := np.mean(1 - tanh**2 < 0.05)) > 0.5:
+                evidence = f"{share:.0%} of the outputs of {trace.name} lie in its flat tails"
+                yield Problem("saturated units", evidence, f"{RESTART}, or add BatchNorm")
+
+
+def slow_or_stuck(case: Case) -> Iterator[Problem]:
+    """Nothing shows in the layers, so only the History can tell these two apart."""
+    if case.best.max() < MARGIN:
+        remedy = "no baseline learns either, so check that the rows of x and y belong together"
+        yield Problem("has not learned", case.figures, remedy)
+    elif not len(case.curve):
+        remedy = "train for longer, or pass fit's History as history= to have the run judged"
+        yield Problem("has not learned", f"{case.figures}. Nothing in the layers shows why", remedy)
+    else:
+        quarter = max(len(case.curve) // 4, 1)
+        start, end = case.curve[0], case.curve[-quarter:].mean()
+        is_falling = case.curve[-2 * quarter :].mean() - end > 0.01 * (start - end)
+        if is_falling or abs(start - end) < 0.01 * abs(start):
+            yield Problem(
+                "learning rate too low or too few epochs",
+                f"{case.figures}. The History only goes from {start:.3g} to {case.curve[-1]:.3g}",
+                "train for more epochs, raise the learning rate tenfold, or use Adam",
+            )
+        else:
+            yield Problem(
+                "flat spot or local minimum",
+                f"{case.figures}. The History levels off at {end:.3g}",
+                "try other random weights, more units, Adam, or less weight decay or dropout",
+            )
+
+
+def _moments(column: Array) -> str:
+    return f"mean {column.mean():.3g} and standard deviation {column.std():.3g}"
+
+
+def _column(names: Names, index: int) -> str:
+    return repr(names[index]) if names and index < len(names) else str(index)
