@@ -105,6 +105,12 @@ def test_curves_and_points_add_to_their_axes():
     assert norms.xaxis_inverted() and key(dots) == ["class 0", "class 1", "class 2"]
 
 
+def test_a_users_contour_does_not_shift_the_legend():
+    ax = plt.subplots()[1]
+    ax.contour([[0, 1], [1, 2]])
+    assert key(plot.points(X, Y, ax=ax)) == ["class 0", "class 1"]
+
+
 @pytest.mark.parametrize("classes", [10, 25])
 def test_each_class_has_its_own_colour(classes):
     ax = plot.points(np.ones((classes, 2)), range(classes))
@@ -174,6 +180,8 @@ def test_backprop_shows_the_published_step():
     expected = {"h1": "0.5933", "p2": "0.7729", "loss L": "0.2984", "dL/dz2": "−0.0381"}
     expected |= {"dL/dh1": "0.03635", "0.4": "0.08217", "0.45": "0.08267", "0.15": "0.0004386"}
     assert {name: after[name] for name in expected} == expected
+    # Along the edge of weight 0.4, w · dL/dz1 goes back and w · h1 goes forward.
+    assert texts[texts.index("0.4") :][:4] == ["0.4", "0.08217", "0.0554", "0.2373"]
     assert np.array_equal(weights(model), before)
 
 

@@ -12,14 +12,6 @@ from tinynet.plot.step import backprop
 from tinynet.plot.style import COLOURS
 
 __all__ = [
-    "COLOURS",
-    "animation",
-    "backprop",
-    "decision_regions",
-    "gradient_norms",
-    "hidden_space",
-    "loss_curves",
-    "network",
-    "points",
-    "surface",
-]
+    "COLOURS", "animation", "backprop", "decision_regions", "gradient_norms", "hidden_space",
+    "loss_curves", "network", "points", "surface",
+]  # fmt: skip

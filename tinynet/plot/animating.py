@@ -9,7 +9,7 @@ from typing import Any
 from matplotlib import pyplot as plt
 from matplotlib.animation import FuncAnimation
 
-from tinynet.backprop.layer import Layer
+from tinynet import Layer
 from tinynet.inputs.arrays import Data
 from tinynet.inputs.settings import number
 from tinynet.plot.plane import decision_regions

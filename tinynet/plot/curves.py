@@ -7,19 +7,17 @@ import numpy as np
 from matplotlib.colors import to_hex
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from tinynet.backprop.layer import Layer
-from tinynet.backprop.losses import Loss
+from tinynet import History, Layer, Loss
 from tinynet.inputs.arrays import Data
 from tinynet.inspection.passes import Passes
 from tinynet.plot.reading import check_drawable, check_finite
-from tinynet.plot.style import MARKERS, axes, colour, legend
-from tinynet.training.history import History
+from tinynet.plot.style import axes, colour, legend, marker
 
 
 def loss_curves(
     histories: History | list[History] | Mapping[str, History], *, ax: Any = None
 ) -> Any:
-    """The loss of each epoch, for one History or several. Validation is dashed."""
+    """The loss of each epoch, for one History or several. Validation is dashed and paler."""
     ax = axes(ax, "epoch", "loss")
     first = _curves_so_far(ax)
     if isinstance(histories, list):
@@ -27,13 +25,14 @@ def loss_curves(
     named = histories if isinstance(histories, Mapping) else {"": histories}
     for index, (name, history) in enumerate(named.items(), first):
         name = str(name) or (f"model {index}" if index else "")
-        curves = [(history.loss, "-", name or "training")]
+        curves = [(history.loss, "-", 1.0, name or "training")]
         if history.val_loss:
-            curves.append((history.val_loss, "--", f"{name} validation".strip()))
-        for losses, style, text in curves:
-            marker = "o" if len(losses) <= 30 else ""
+            curves.append((history.val_loss, "--", 0.45, f"{name} validation".strip()))
+        for losses, style, alpha, text in curves:
+            dots = "o" if len(losses) <= 30 else ""
             epochs = np.arange(1, len(losses) + 1)
-            ax.plot(epochs, losses, style + marker, ms=3, color=colour(index), label=text)
+            look = {"color": colour(index), "alpha": alpha, "ms": 3}
+            ax.plot(epochs, losses, style + dots, label=text, **look)
     values = np.concatenate([line.get_ydata() for line in ax.lines])
     values = values[np.isfinite(values)]
     if values.size and 0 < 10 * values.min() < values.max():
@@ -55,13 +54,13 @@ def gradient_norms(
 ) -> Any:
     """The norm of each layer's parameter gradients, for one model or several by name.
 
-    The layers run from last to first, as the gradient does, so one that fades slopes down.
+    The layers run from last to first, as the gradient does, so a vanishing gradient slopes down.
     """
     named = models if isinstance(models, Mapping) else {"": models}
     curves = {name: _norms(model, x, y, loss) for name, model in named.items()}
     ax = axes(ax, "layer with parameters, from the output back to the input", "gradient norm")
     for index, (name, norms) in enumerate(curves.items(), _curves_so_far(ax)):
-        style, text = MARKERS[index % len(MARKERS)] + "-", str(name) or f"model {index}"
+        style, text = marker(index) + "-", str(name) or f"model {index}"
         ax.plot(range(1, len(norms) + 1), norms, style, color=colour(index), label=text)
     if any(np.any(np.asarray(line.get_ydata()) > 0) for line in ax.lines):
         ax.set(yscale="log", ylabel="gradient norm (log scale)")
@@ -74,11 +73,11 @@ def gradient_norms(
 
 def _norms(model: Layer, x: Data, y: Data, loss: Loss) -> list[float]:
     check_drawable(model)
-    norms = [visit.gradient_norm for visit in Passes(model, x, y, loss).layers if visit.grads]
+    norms = [trace.gradient_norm for trace in Passes(model, x, y, loss).layers if trace.grads]
     check_finite(norms, "gradient")
     return norms
 
 
 def _curves_so_far(ax: Any) -> int:
-    """So that a second call on the same axes goes on to new colours."""
+    """How many colours these axes have used, so that a second call goes on to new ones."""
     return len({to_hex(line.get_color()) for line in ax.lines})

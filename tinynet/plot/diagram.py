@@ -3,14 +3,12 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
-from tinynet.backprop.dense import Dense
-from tinynet.backprop.layer import Layer
+from tinynet import Dense, Layer
 from tinynet.inputs.arrays import Array
 from tinynet.model.tree import chain
-from tinynet.plot.reading import dense_layers
+from tinynet.plot.reading import dense_layers, layer_sizes
 from tinynet.plot.style import COLOURS, blank_axes, ink, legend
 
 MOST_UNITS = 8  # drawn per layer
@@ -18,21 +16,19 @@ MOST_NUMBERS = 8  # a layer with more weights than this shows their size by line
 
 
 def network(model: Layer, *, ax: Any = None) -> Any:
-    """Units as circles that hold their biases; weights as lines whose width is their size."""
+    """Units as circles that hold their biases; weights as lines, bolder for a layer's largest."""
     dense = dense_layers(model)
     captions = [["input"]]
     for _, layer in chain(model):
         if isinstance(layer, Dense):
             captions.append([])
         captions[-1].append(type(layer).__name__)
-    shapes = [layer.weight.value.shape for layer in dense]
-    widths = [shapes[0][0], *(shape[1] for shape in shapes)]
+    widths = layer_sizes(dense)
     heights = [(min(w, MOST_UNITS) - 1) / 2 - np.arange(min(w, MOST_UNITS)) for w in widths]
     ax = blank_axes(ax)
-    largest = max(np.abs(layer.weight.value).max() for layer in dense) or 1
     for column, layer in enumerate(dense):
         weights = layer.weight.value[:MOST_UNITS, :MOST_UNITS]
-        _draw_weights(ax, column, heights[column], heights[column + 1], weights, largest)
+        _draw_weights(ax, column, heights[column], heights[column + 1], weights)
 
     size = min(34, 200 / max(map(len, heights)))
     circle: Any = {"markerfacecolor": ax.get_facecolor(), "markeredgecolor": ink()}
@@ -52,37 +48,22 @@ def network(model: Layer, *, ax: Any = None) -> Any:
     ax.tick_params(length=0)
     keys = [
         Line2D([], [], color=COLOURS[1], label="positive weight"),
-        Line2D([], [], color=COLOURS[0], linestyle="--", label="negative weight"),
+        Line2D([], [], color=COLOURS[0], label="negative weight"),
         Line2D([], [], marker="o", linestyle="", label="unit and its bias", **circle),
     ]
     legend(ax, keys, below=max(map(len, captions)))
     return ax
 
 
-def _draw_weights(
-    ax: Any, column: int, starts: Array, ends: Array, weights: Array, largest: float
-) -> None:
-    flat = weights.ravel()
-    lines = [((column, start), (column + 1, end)) for start in starts for end in ends]
-    ax.add_collection(
-        LineCollection(
-            lines,
-            colors=[COLOURS[int(weight >= 0)] for weight in flat],
-            linestyles=["-" if weight >= 0 else "--" for weight in flat],
-            linewidths=0.2 + 3 * np.abs(flat) / largest,
-            zorder=1,
-        )
-    )
-    if flat.size <= MOST_NUMBERS:
-
-        def heights(along: float) -> list[float]:
-            return [start + along * (end - start) for (_, start), (_, end) in lines]
-
-        def closest_pair(along: float) -> float:
-            return min(np.diff(sorted(heights(along))), default=0)
-
-        along = max((0.3, 0.4, 0.5, 0.6, 0.7), key=closest_pair)  # clear of where lines cross
-        for height, weight in zip(heights(along), flat):
-            spot = column + along, height
-            box = {"facecolor": ax.get_facecolor(), "edgecolor": "none", "pad": 1}
+def _draw_weights(ax: Any, column: int, starts: Array, ends: Array, weights: Array) -> None:
+    """Small weights are thin and faint, so that the large ones stand out in a wide layer."""
+    # Numbers go near the side with more units, where the lines are furthest apart.
+    along = 0.7 if len(ends) > len(starts) else 0.3
+    box = {"facecolor": ax.get_facecolor(), "edgecolor": "none", "pad": 1}
+    for (i, j), weight in np.ndenumerate(weights):
+        size = abs(weight) / (np.abs(weights).max() or 1)
+        look = {"color": COLOURS[int(weight >= 0)], "alpha": 0.2 + 0.8 * size**2, "zorder": 1}
+        ax.plot([column, column + 1], [starts[i], ends[j]], linewidth=0.5 + 2.5 * size, **look)
+        if weights.size <= MOST_NUMBERS:
+            spot = column + along, starts[i] + along * (ends[j] - starts[i])
             ax.text(*spot, f"{weight:.2g}", ha="center", va="center", fontsize=9, bbox=box)

@@ -5,32 +5,24 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 
-from tinynet.backprop.dense import Dense
-from tinynet.backprop.layer import Layer
-from tinynet.backprop.sequential import Sequential
+from tinynet import Dense, Layer, Sequential
 from tinynet.inputs.arrays import Array, Data
 from tinynet.inputs.settings import count
 from tinynet.inputs.tables import as_numbers, check_aligned
 from tinynet.model.tree import chain
-from tinynet.plot.reading import (
-    check_drawable,
-    check_finite,
-    class_indices,
-    read_points,
-    read_targets,
-)
-from tinynet.plot.style import COLOURS, MARKERS, axes, colour, ink, legend
+from tinynet.plot.reading import check_drawable, check_finite, classes_of, read_points, read_targets
+from tinynet.plot.style import COLOURS, axes, colour, ink, legend, marker
 
-MODEL = "_child: model"  # the label of a model's regions or surface, which legends leave out
+MODEL = "_model"  # labels a model's regions or surface; the underscore keeps it out of legends
 
 
 def points(x: Data, y: Data, *, ax: Any = None) -> Any:
     """Rows of two or three columns, with a colour and a marker for each class."""
     table, target, names = read_points(x, y, widths=(2, 3))
-    labels = class_indices(target)
+    labels = classes_of(target)
     ax = axes(ax, *names)
     _scatter(ax, table, labels)
-    legend(ax, ax.collections, below=2)
+    legend(ax, below=2)
     return ax
 
 
@@ -49,14 +41,14 @@ def decision_regions(
     A single output means class 1 above `threshold`: by default 0.5, or 0 for logits.
     """
     table, target, names = read_points(x, y, model)
-    labels = class_indices(target)
+    labels = classes_of(target)
     across, up, outputs = _over_grid(model, table, resolution, margin=0.15)
-    if threshold is None:
+    if threshold is None and outputs.min() >= 0 and outputs.max() <= 1:
         threshold = 0.5
-        if outputs.min() < 0 or outputs.max() > 1:  # logits, or a regression on 0 and 1
-            scores = model.predict(table)[:, 0]
-            cuts = (0.0, 0.5) if scores.min() < -0.25 else (0.5, 0.0)
-            threshold = max(cuts, key=lambda cut: np.sum((scores > cut) == labels))
+    elif threshold is None:  # logits split at 0, and a regression on 0 and 1 splits at 0.5
+        scores = model.predict(table)[:, 0]
+        cuts = (0.0, 0.5) if scores.min() < -0.25 else (0.5, 0.0)  # the first wins a tie
+        threshold = max(cuts, key=lambda cut: np.sum((scores > cut) == labels))
 
     def classify(scores: Array) -> Array:
         return scores.argmax(axis=-1) if scores.shape[-1] > 1 else scores[..., 0] > threshold
@@ -71,7 +63,7 @@ def decision_regions(
         mark = {"marker": "x", "s": 14, "linewidths": 0.8, "color": ink()}
         ax.scatter(*table[wrong].T, label="misclassified", **mark)
     ax.set(xlim=(across.min(), across.max()), ylim=(up.min(), up.max()))
-    legend(ax, ax.collections, below=2)
+    legend(ax, below=2)
     return ax
 
 
@@ -91,20 +83,20 @@ def surface(model: Layer, x: Data, y: Data, *, ax: Any = None, output: int = 0) 
     low, high = min(heights.min(), target.min()), max(heights.max(), target.max())
     look = {"cmap": shades, "vmin": low, "vmax": high, "antialiased": False}
     ax.plot_surface(across, up, heights, label=MODEL, **look)
-    dots = ax.scatter(*table.T, target, color=ink(), s=_size(table) / 2, depthshade=False)
-    dots.set_label("targets")
+    size = _marker_size(table) / 2
+    ax.scatter(*table.T, target, s=size, color=ink(), depthshade=False, label="targets")
     ax.view_init(elev=28, azim=-65)
     ax.set_box_aspect(None, zoom=0.88)
     ax.locator_params(nbins=4)
-    legend(ax, [dots], below=2)
+    legend(ax, below=2)
     return ax
 
 
 def hidden_space(model: Layer, x: Data, y: Data, *, ax: Any = None) -> Any:
-    """The data as the last Dense layer sees it, over the regions that it divides them into.
+    """The hidden units' outputs for each row, over the last Dense layer's decision regions.
 
     More than two hidden units are shown along two of the directions that this layer responds to.
-    With over three classes two may be too few, and then the regions are left out.
+    With over three classes, two directions may not settle the class; then no regions are drawn.
     """
     check_drawable(model)
     check_aligned(x=x, y=y)
@@ -120,7 +112,7 @@ def hidden_space(model: Layer, x: Data, y: Data, *, ax: Any = None) -> Any:
         return axes(decision_regions(head, hidden, y, ax=ax), "hidden unit 1", "hidden unit 2")
 
     centre = hidden.mean(axis=0)
-    plane = _telling_plane(hidden - centre, weight)
+    plane = _deciding_directions(hidden - centre, weight)
     flat = (hidden - centre) @ plane
     lift = Dense(2, len(weight), init="zeros", dtype=weight.dtype)  # back to the hidden units
     lift.weight.value, lift.bias.value = plane.T, centre
@@ -132,8 +124,8 @@ def hidden_space(model: Layer, x: Data, y: Data, *, ax: Any = None) -> Any:
     return axes(ax, "hidden units, direction 1", "hidden units, direction 2")
 
 
-def _telling_plane(hidden: Array, weight: Array) -> Array:
-    """Two directions, as columns: first those that decide the class, each kind by its variance."""
+def _deciding_directions(hidden: Array, weight: Array) -> Array:
+    """Two principal components, as columns. Those that change the class scores come first."""
     if weight.shape[1] > 1:
         weight = weight - weight.mean(axis=1, keepdims=True)  # only differences of scores count
     basis, rank = np.linalg.svd(weight)[0], np.linalg.matrix_rank(weight, rtol=1e-5)
@@ -148,34 +140,27 @@ def _over_grid(
     model: Layer, table: Array, resolution: int, margin: float
 ) -> tuple[Array, Array, Array]:
     room = margin * np.where(np.ptp(table, axis=0) > 0, np.ptp(table, axis=0), 1)
-    ticks = np.linspace(
-        table.min(0) - room, table.max(0) + room, count(resolution, "resolution", 2)
-    )
-    across, up = np.meshgrid(*ticks.T)
+    low, high = table.min(axis=0) - room, table.max(axis=0) + room
+    across, up = np.meshgrid(*np.linspace(low, high, count(resolution, "resolution", 2)).T)
     outputs = model.predict(np.column_stack([across.ravel(), up.ravel()]))
     check_finite(outputs, "output")
     return across, up, outputs.reshape(resolution, resolution, -1)
 
 
 def _remove_earlier_picture(ax: Any) -> None:
-    """Two models' colours would mix, so the later takes the place of the earlier and its points."""
+    """Clear the last model's picture and points from these axes, or the colours would mix."""
     if any(drawn.get_label() == MODEL for drawn in ax.collections):
         for drawn in list(ax.collections):
             drawn.remove()
 
 
 def _scatter(ax: Any, table: Array, labels: Array) -> None:
+    size = _marker_size(table)
+    outline = {"edgecolors": ax.get_facecolor(), "linewidths": size / 100}
     for index in np.unique(labels).astype(int):
-        ax.scatter(
-            *table[labels == index].T,
-            s=_size(table),
-            color=colour(index),
-            marker=MARKERS[index % len(MARKERS)],
-            edgecolors=ax.get_facecolor(),
-            linewidths=_size(table) / 100,
-            label=f"class {index}",
-        )
+        look = {"s": size, "color": colour(index), "marker": marker(index), **outline}
+        ax.scatter(*table[labels == index].T, label=f"class {index}", **look)
 
 
-def _size(table: Array) -> float:
+def _marker_size(table: Array) -> float:
     return float(np.clip(450 / np.sqrt(len(table)), 6, 110))

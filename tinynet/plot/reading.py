@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.backprop.dense import Dense
-from tinynet.backprop.layer import Layer
+from tinynet import Dense, Layer
 from tinynet.inputs.arrays import FLOAT64, Array, Data, NotFiniteError, as_floats
 from tinynet.inputs.settings import check_instance
 from tinynet.inputs.tables import as_numbers, check_aligned, column_names
@@ -48,6 +47,11 @@ def dense_layers(model: Layer) -> list[Dense]:
     return dense
 
 
+def layer_sizes(dense: list[Dense]) -> list[int]:
+    """Such as [2, 8, 1], as `mlp` takes them."""
+    return [len(dense[0].weight.value), *(layer.weight.value.shape[1] for layer in dense)]
+
+
 def read_points(
     x: Data, y: Data, model: Layer | None = None, widths: Sequence[int] = (2,)
 ) -> tuple[Array, Array, Sequence[str]]:
@@ -72,7 +76,7 @@ def read_targets(y: Data, rows: int, model: Layer | None) -> Array:
     return target.reshape(rows, -1)
 
 
-def class_indices(target: Array) -> Array:
+def classes_of(target: Array) -> Array:
     labels = target.argmax(axis=1) if target.shape[1] > 1 else target[:, 0]
     if (labels < 0).any() or (labels % 1).any():
         raise ValueError(f"y holds {np.unique(labels)[:6]}, but classes are 0, 1, 2 and so on")

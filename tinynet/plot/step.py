@@ -1,6 +1,6 @@
 """One step of backprop as a picture: values going forward, and gradients coming back.
 
-Every number has a place of its own, which no line crosses. Lengths are in points.
+Lengths are in points. Every number has a place of its own, which no line crosses.
 """
 
 from dataclasses import dataclass
@@ -8,54 +8,108 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from matplotlib.patches import Rectangle
 
-from tinynet.backprop.dense import Dense
-from tinynet.backprop.layer import Layer
-from tinynet.backprop.losses import Loss
+from tinynet import Dense, Layer, Loss
 from tinynet.inputs.arrays import Array, Data
 from tinynet.inputs.settings import count
 from tinynet.inspection.passes import Passes
 from tinynet.model.tracing import Trace
-from tinynet.plot.page import BACKWARD, BOX_HEIGHT, FORWARD, Page, figures
-from tinynet.plot.reading import check_finite, dense_layers
+from tinynet.plot.reading import check_finite, dense_layers, layer_sizes
+from tinynet.plot.style import COLOURS, blank_axes
 
 MOST_LAYERS, MOST_UNITS, MOST_WEIGHTS = 4, 8, 25
-CELL, UNIT_HEIGHT, EDGE_HEIGHT = 66, 116, 44
-CROSS, TRACK, JOIN = 48, 62, 16  # an edge crosses the others, runs level by its numbers, then joins
+FORWARD, BACKWARD = COLOURS[0], COLOURS[5]
+BOX, BOX_HEIGHT, UNIT_HEIGHT, EDGE_HEIGHT = 62, 30, 116, 44
+# From left to right, an edge crosses the others, runs level through its weight, and joins its unit.
+CROSS, LEVEL, JOIN = 30, 3 * BOX - 16, 12
+
+
+@dataclass
+class Cell:
+    """One number for each unit of a layer, such as h1 and h2, and their gradients."""
+
+    letter: str
+    values: Array
+    grads: Array
 
 
 @dataclass
 class Column:
-    """A layer of units. Each has a cell for its sum, and one for what its activation gives."""
+    """A layer of units, with a cell for their sums and one for what their activation gives."""
 
     dense: Any  # the trace of the Dense layer that feeds it; None for the inputs
-    cells: list[tuple[list[str], Array, Array]]  # names, values and gradients, one of each a unit
+    cells: list[Cell]
     caption: str
+    first: int = 1  # the number of its first unit
     left: float = 0
 
     @property
-    def width(self) -> float:
-        return CELL * (2 if self.dense else len(self.cells))
-
-    @property
-    def middle(self) -> float:
-        return self.left + self.width / 2
-
-    @property
     def right(self) -> float:
-        return self.left + self.width
+        return self.left + BOX * (2 if self.dense else len(self.cells))
 
     @property
     def units(self) -> int:
-        return len(self.cells[0][0])
+        return len(self.cells[0].values)
+
+
+class Page:
+    """Axes measured in points, and scaled as a whole, text and all, to fit the figure."""
+
+    def __init__(self, ax: Any, width: float, height: float) -> None:
+        """The network lies between the heights 0 and `height`, with margins for captions."""
+        self.width, self.height = width, height
+        size = np.array([width + 8, height + 138])
+        self.ax = blank_axes(ax, size=tuple(size / 72))
+        self.ax.set(xlim=(-4, width + 4), ylim=(-75, height + 63))
+        if ax is None:
+            self.ax.set_position((0, 0, 1, 1))
+        self.scale = min(self.ax.bbox.size * 72 / self.ax.figure.dpi / size)
+
+    def levels(self, units: int) -> Array:
+        """The height of each unit's middle, from the top."""
+        return np.linspace(self.height, 0, 2 * units + 1)[1::2]
+
+    def text(
+        self, x: float, y: float, text: str, size: float = 11, room: float = np.inf, **look: Any
+    ) -> None:
+        size = min(size, 1.5 * room / max(len(text), 1))  # a character is 2/3 as wide as its size
+        look = {"ha": "center", "va": "center", "parse_math": False, **look}
+        self.ax.text(x, y, text, fontsize=size * self.scale, **look)
+
+    def box(self, x: float, y: float, width: float, colour: str, value: float, name: str) -> None:
+        """A number under its name, if it has one, in a box whose lower left corner is (x, y)."""
+        look = {"facecolor": (colour, 0.16), "edgecolor": colour, "linewidth": self.scale}
+        self.ax.add_patch(Rectangle((x, y), width, BOX_HEIGHT if name else 17, **look))
+        if name:
+            self.text(x + width / 2, y + 22, name, size=10, weight="bold")
+        self.text(x + width / 2, y + 8, _digits(value), room=BOX - 4)
+
+    def line(self, xs: list[float], ys: list[float]) -> None:
+        self.ax.plot(xs, ys, color="#909090", linewidth=0.9 * self.scale, zorder=1)
+
+    def arrow(self, start: float, end: float, y: float, width: float = 1.3) -> None:
+        colour, head = (FORWARD, ">") if end > start else (BACKWARD, "<")
+        length = 4.5 * width
+        end -= np.sign(end - start) * length / 2
+        look = {"marker": head, "markevery": [1], "markersize": length * self.scale, "mew": 0}
+        self.ax.plot([start, end], [y, y], color=colour, linewidth=width * self.scale, **look)
 
 
 def backprop(model: Layer, x: Data, y: Data, *, loss: Loss, ax: Any = None, row: int = 0) -> Any:
-    """Each unit's value and gradient, each weight's too, and the loss. The model is unchanged.
+    """Each unit's and weight's value and gradient, and what travels along each edge.
 
-    Given several rows, the units show `row`; the loss and the weights' gradients are of them all.
+    Given several rows, the units and edges show `row`; the loss and the weights' gradients are of
+    them all. The model is unchanged.
     """
-    _check_size(dense_layers(model))
+    sizes = layer_sizes(dense_layers(model))
+    most_weights = max(inputs * outputs for inputs, outputs in pairwise(sizes))
+    if max(sizes) > MOST_UNITS or most_weights > MOST_WEIGHTS or len(sizes) - 1 > MOST_LAYERS:
+        raise ValueError(
+            f"model is {'-'.join(map(str, sizes))}, but backprop has room for {MOST_LAYERS} Dense "
+            f"layers, each with at most {MOST_WEIGHTS} weights and {MOST_UNITS} units on a side: "
+            "use explain or plot.gradient_norms for a larger one"
+        )
     run = Passes(model, x, y, loss)
     if count(row, "row", least=0) >= len(run.x):
         raise ValueError(f"row is {row}, but x has the rows 0 to {len(run.x) - 1}")
@@ -63,16 +117,16 @@ def backprop(model: Layer, x: Data, y: Data, *, loss: Loss, ax: Any = None, row:
     names = [name if len(name) <= 28 else name[:27] + "…" for name in run.names or ()]
     columns[0].left = 7 * max(map(len, names), default=0)
     for before, column in pairwise(columns):
-        column.left = before.right + CROSS + TRACK + JOIN
+        column.left = before.right + CROSS + LEVEL + JOIN
         column.left += 6 * max(before.units + column.units - 4, 0)  # more edges need more room
-    edges = max((before.units + 0.5) * column.units for before, column in pairwise(columns))
-    height = max(EDGE_HEIGHT * edges, UNIT_HEIGHT * max(column.units for column in columns))
-    page = Page(ax, max(columns[-1].right + CROSS + CELL, 520), height)
+    edges = max((inputs + 0.5) * outputs for inputs, outputs in pairwise(sizes))
+    height = max(EDGE_HEIGHT * edges, UNIT_HEIGHT * max(sizes))
+    page = Page(ax, max(columns[-1].right + CROSS + BOX, 560), height)
 
     for column in columns:
         _draw_units(page, column)
     for before, column in pairwise(columns):
-        _draw_parameters(page, before, column)
+        _draw_edges(page, before, column)
     _draw_loss(page, columns[-1], type(loss).__name__, run.loss, run.target[row])
     for name, level in zip(names, page.levels(len(names))):
         page.text(columns[0].left - 4, level, " ".join(name.split()), size=9, ha="right")
@@ -80,95 +134,90 @@ def backprop(model: Layer, x: Data, y: Data, *, loss: Loss, ax: Any = None, row:
     return page.ax
 
 
-def _check_size(dense: list[Dense]) -> None:
-    shapes = [layer.weight.value.shape for layer in dense]
-    too_wide = any(max(shape) > MOST_UNITS or np.prod(shape) > MOST_WEIGHTS for shape in shapes)
-    if too_wide or len(dense) > MOST_LAYERS:
-        widths = "-".join(map(str, [shapes[0][0], *(shape[1] for shape in shapes)]))
-        raise ValueError(
-            f"model is {widths}, but backprop has room for {MOST_LAYERS} Dense layers, each with "
-            f"at most {MOST_WEIGHTS} weights and {MOST_UNITS} units on a side: "
-            "use explain or plot.gradient_norms for a larger one"
-        )
-
-
 def _columns(run: Passes, row: int, from_logits: bool) -> list[Column]:
     """Inputs are x. A hidden unit's sum is a and its output h; the last layer's are z and p."""
-    groups: list[list[Trace]] = [[]]
-    for visit in run.layers:
-        if isinstance(visit.layer, Dense):
+    groups: list[list[Trace]] = [[]]  # each Dense layer starts a new group
+    for trace in run.layers:
+        if isinstance(trace.layer, Dense):
             groups.append([])
-        elif visit.y.shape != visit.x.shape:
-            raise ValueError(f"{visit.name} changes the number of units, so it cannot be drawn")
-        if visit.grad_x is None:
-            raise ValueError(f"{visit.name} gave no gradient to draw: make backward return dL/dx")
-        groups[-1].append(visit)
-        for numbers in (visit.y, visit.grad_x, *visit.grads.values()):
-            check_finite(numbers, f"step through {visit.name}")
+        elif trace.y.shape != trace.x.shape:
+            raise ValueError(f"{trace.name} changes the number of units, so it cannot be drawn")
+        if trace.grad_x is None:
+            raise ValueError(f"{trace.name} gave no gradient to draw: make backward return dL/dx")
+        groups[-1].append(trace)
+        for numbers in (trace.y, trace.grad_x, *trace.grads.values()):
+            check_finite(numbers, f"step through {trace.name}")
 
-    def cell(letter: str, values: Array, grads: Array, first: int = 1) -> Any:
-        names = [f"{letter}{first + unit}" for unit in range(values.shape[1])]
-        return names, values[row], grads[row]
+    def output(letter: str, trace: Trace) -> Cell:
+        return Cell(letter, trace.y[row], trace.grad_y[row])
 
-    def caption(visits: list[Trace]) -> str:
-        return ", ".join(type(visit.layer).__name__ for visit in visits)
+    def caption(traces: list[Trace]) -> str:
+        return ", ".join(type(trace.layer).__name__ for trace in traces) or "input"
 
     inputs, *layers = groups
-    columns = [Column(None, [cell("x", run.x, run.layers[0].grad_x)], caption(inputs) or "input")]
+    columns = [Column(None, [Cell("x", run.x[row], run.layers[0].grad_x[row])], caption(inputs))]
     if inputs:  # such as Standardize
-        columns[0].cells.append(cell("u", inputs[-1].y, inputs[-1].grad_y))
+        columns[0].cells.append(output("u", inputs[-1]))
     for group in layers:
         if group is layers[-1]:
             letters, first = "az" if from_logits else "zp", 1
         else:  # hidden units are numbered on from layer to layer
             letters, first = "ah", 1 + sum(column.units for column in columns[1:])
-        cells = [cell(letters[1], group[-1].y, group[-1].grad_y, first)]
-        if len(group) > 1:
-            cells.insert(0, cell(letters[0], group[0].y, group[0].grad_y, first))
-        columns.append(Column(group[0], cells, caption(group)))
+        sums = [output(letters[0], group[0])] if len(group) > 1 else []
+        cells = [*sums, output(letters[1], group[-1])]
+        columns.append(Column(group[0], cells, caption(group), first))
     return columns
 
 
 def _draw_units(page: Page, column: Column) -> None:
-    page.text(column.middle, page.height + 16, column.caption, size=_fitting(column.caption, 160))
-    width = column.width / len(column.cells)
+    middle, levels = (column.left + column.right) / 2, page.levels(column.units)
+    page.text(middle, page.height + 16, column.caption, room=column.right - column.left + 20)
+    width = (column.right - column.left) / len(column.cells)
     for place, cell in enumerate(column.cells):
         left = column.left + width * place
-        for level, name, value, grad in zip(page.levels(column.units), *cell):
-            page.box(left, level, width, FORWARD, name, value)
-            page.box(left, level - BOX_HEIGHT, width, BACKWARD, f"dL/d{name}", grad)
+        for unit, level in enumerate(levels):
+            name = f"{cell.letter}{column.first + unit}"
+            page.box(left, level, width, FORWARD, cell.values[unit], name)
+            page.box(left, level - BOX_HEIGHT, width, BACKWARD, cell.grads[unit], f"dL/d{name}")
+    if column.dense and column.dense.layer.bias is not None:
+        biases, grads = column.dense.layer.bias.value, column.dense.grads["bias"]
+        for level, bias, grad in zip(levels, biases, grads):
+            page.text(middle, level + 38, f"bias b = {_digits(bias)}", size=10, color=FORWARD)
+            page.text(middle, level - 39, f"dL/db = {_digits(grad)}", size=10, color=BACKWARD)
 
 
-def _draw_parameters(page: Page, before: Column, column: Column) -> None:
-    """Each weight on its edge, and each bias at its unit."""
-    left, right = column.left - JOIN - TRACK, column.left - JOIN
-    middle, dense = (left + right) / 2, column.dense
+def _draw_edges(page: Page, before: Column, column: Column) -> None:
+    """Each weight in a box on its edge, between the products that it sends forward and back."""
+    source, total = before.cells[-1], column.cells[0]
+    left, right = column.left - JOIN - LEVEL, column.left - JOIN
+    middle, room = (left + right) / 2, (LEVEL - BOX) / 2
+    back, ahead = left + room / 2, right - room / 2  # where the two products are written
     page.text(middle, page.height + 22, "weight w", color=FORWARD)
     page.text(middle, page.height + 8, "dL/dw", color=BACKWARD)
+    page.text(ahead, page.height + 22, f"w · {source.letter}", color=FORWARD)
+    page.text(back, page.height + 8, f"w · dL/d{total.letter}", color=BACKWARD)
     for j, end in enumerate(page.levels(column.units)):
         for i, start in enumerate(page.levels(before.units)):
-            track = end + EDGE_HEIGHT * ((before.units - 1) / 2 - i)
-            page.line([before.right, left], [start, track])
-            page.both_ways(left, right, track)
-            page.line([right, column.left], [track, end])
-            page.number(middle, track + 11, dense.layer.weight.value[i, j], color=FORWARD)
-            page.number(middle, track - 12, dense.grads["weight"][i, j], color=BACKWARD)
-        if dense.layer.bias is not None:
-            bias, grad = figures(dense.layer.bias.value[j]), figures(dense.grads["bias"][j])
-            page.text(column.middle, end + 38, f"bias b = {bias}", size=10, color=FORWARD)
-            page.text(column.middle, end - 39, f"dL/db = {grad}", size=10, color=BACKWARD)
+            y = end + EDGE_HEIGHT * ((before.units - 1) / 2 - i)
+            w = column.dense.layer.weight.value[i, j]
+            page.box(left + room, y, BOX, FORWARD, w, "")
+            page.box(left + room, y - 17, BOX, BACKWARD, column.dense.grads["weight"][i, j], "")
+            page.line([before.right, left], [start, y])
+            page.arrow(left + room, left, y)
+            page.text(back, y - 10, _digits(w * total.grads[j]), 9.5, room=room, color=BACKWARD)
+            page.arrow(right - room, right, y)
+            page.text(ahead, y + 9, _digits(w * source.values[i]), 9.5, room=room, color=FORWARD)
+            page.line([right, column.left], [y, end])
 
 
 def _draw_loss(page: Page, last: Column, name: str, value: float, target: Array) -> None:
-    left, level = page.width - CELL, page.height / 2
+    left, level = page.width - BOX, page.height / 2
     for start in page.levels(last.units):
-        page.both_ways(last.right, last.right + 24, start)
-        page.line([last.right + 24, left], [start, level])
-    page.text(left + CELL / 2, page.height + 16, name, size=_fitting(name, CELL))
-    page.box(left, level - BOX_HEIGHT / 2, CELL, FORWARD, "loss L", value)
-    page.text(left + CELL / 2, level - 26, "target", size=10)
-    for line, number in enumerate(np.ravel(target)):
-        page.text(left + CELL / 2, level - 39 - 13 * line, figures(number), size=10)
+        page.line([last.right, left], [start, level])
+    page.text(left + BOX / 2, page.height + 16, name, room=BOX)
+    page.box(left, level - BOX_HEIGHT / 2, BOX, FORWARD, value, "loss L")
+    for line, text in enumerate(["target", *map(_digits, np.ravel(target))]):
+        page.text(left + BOX / 2, level - 26 - 13 * line, text, size=10)
 
 
 def _draw_key(page: Page, row: int, rows: int) -> None:
@@ -178,15 +227,14 @@ def _draw_key(page: Page, row: int, rows: int) -> None:
     page.arrow(page.width, 0, -6, width=2.5)
     page.text(middle, -20, "2. Gradients come back", color=BACKWARD, size=12.5, weight="bold")
     rules = [
-        "On an edge from h to z, dL/dw = h · dL/dz, and w · dL/dz goes back to add into dL/dh.",
-        "Inside a unit, dL/da = dL/dh · the slope of its activation.",
+        "An edge from h to z adds w · h into z, and w · dL/dz into dL/dh.",
+        "Its weight keeps dL/dw = h · dL/dz. In a unit, dL/da = dL/dh · the activation's slope.",
     ]
     if rows > 1:
-        rules.append(f"Units show row {row} of {rows}. L, dL/dw and dL/db take in every row.")
+        rules.append(f"This is row {row} of {rows}, but L, dL/dw and dL/db cover every row.")
     for line, rule in enumerate(rules):
         page.text(middle, -38 - 14 * line, rule, size=10.5)
 
 
-def _fitting(text: str, width: float) -> float:
-    """A font size at which `text` is no wider than `width`."""
-    return min(11, 1.5 * width / len(text))
+def _digits(value: float) -> str:
+    return f"{value + 0.0:.4g}".replace("-", "−")  # adding 0 turns −0 into 0

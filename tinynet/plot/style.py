@@ -1,4 +1,4 @@
-"""The one look that every picture shares. Text and outlines follow matplotlib's current style."""
+"""The look that every picture shares. Text and outlines follow matplotlib's current style."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -12,13 +12,16 @@ COLOURS = (
     *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442"),
     *("#7F7F7F", "#8A4FD0", "#8C5A2B"),
 )
-MARKERS = "o^sDvP*X<>"
 
 
 def colour(index: int) -> str:
     if index < len(COLOURS):
         return COLOURS[index]
-    return to_hex(tuple(hsv_to_rgb((index * 0.618034 % 1, 0.7, 0.85))))  # hues that never repeat
+    return to_hex(tuple(hsv_to_rgb((index * 0.618034 % 1, 0.7, 0.85))))  # golden-ratio steps
+
+
+def marker(index: int) -> str:
+    return "o^sDvP*X<>"[index % 10]
 
 
 def ink() -> Any:
@@ -50,12 +53,12 @@ def blank_axes(ax: Any, size: tuple[float, float] = (5.5, 4.4)) -> Any:
     return ax
 
 
-def legend(ax: Any, artists: Iterable[Any], below: int | None = None) -> None:
+def legend(ax: Any, artists: Iterable[Any] = (), below: int | None = None) -> None:
     """One entry for each label, as plain text even if it holds $ or starts with an underscore.
 
-    It goes inside the axes, or else under the `below` lines of text that are beneath them.
+    It goes inside the axes. With `below`, it goes under them, and under that many lines of labels.
     """
-    entries = {artist.get_label(): artist for artist in artists}
+    entries = {one.get_label(): one for one in artists or ax.get_legend_handles_labels()[0]}
     # matplotlib labels an artist "_child…" if nobody else has.
     entries = {text: entry for text, entry in entries.items() if not text.startswith("_child")}
     look: dict[str, Any] = {"frameon": False, "fontsize": "small", "columnspacing": 1}
@@ -63,6 +66,6 @@ def legend(ax: Any, artists: Iterable[Any], below: int | None = None) -> None:
         drop = 1 if ax.name == "3d" else 1 + 1.6 * below  # in font sizes
         look |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": drop}
         look["ncols"] = 4
-    box = ax.legend(list(entries.values()), ["?"] * len(entries), **look)
+    box = ax.legend(list(entries.values()), ["?"] * len(entries), **look)  # "_a" would be dropped
     for text, label in zip(box.get_texts(), entries):
         text.set(text=label, parse_math=False)
