@@ -5,7 +5,7 @@ import pytest
 
 import tinynet as tn
 from tinynet.command import main
-from tinynet.demos import DEMOS
+from tinynet.course.demos import DEMOS
 
 HOMEWORK = """
 import numpy as np

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NoReturn
 
 import tinynet as tn
+from tinynet.course.demos import DEMOS
 from tinynet.course.exercises.commands import add_commands
-from tinynet.demos import DEMOS
 from tinynet.text import escaped, table
 
 
@@ -73,7 +73,8 @@ def run_demo(name: str, folder: Path) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     picture = folder / f"{name}.png"
     try:
-        failures = importlib.import_module(f"tinynet.demos.{name}").run(picture).get("failures")
+        demo = importlib.import_module(f"tinynet.course.demos.{name}")
+        failures = demo.run(picture).get("failures")
         print("\nSaved", escaped(str(picture.resolve())))
     except OSError:
         raise  # about the folder, not the network

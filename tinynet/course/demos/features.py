@@ -1,4 +1,4 @@
-"""One neuron is enough, if it is given features in which a flat cut separates the classes."""
+"""One neuron is enough, if it is given features in which a line or plane separates the classes."""
 
 from pathlib import Path
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import pyplot as plt
 
 from tinynet import datasets, plot
-from tinynet.demos.gates import noisy_gate, train_neuron
+from tinynet.course.demos.gates import noisy_gate, train_neuron
 
 
 def run(picture: Path) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Three hidden units learn XOR. Each layer's units share one bias, which takes a custom layer."""
+"""Three hidden units learn XOR. Each layer's units share one bias, as a custom layer."""
 
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,15 @@ def make_model(shared: bool) -> tn.Sequential:
     return tn.Sequential(*layers)
 
 
+def draw_unit(hidden_layer: tn.Layer, unit: int, ax: Any) -> None:
+    """Shade the plane by one unit's output, and mark the line where that is 0.5."""
+    x1, x2 = np.meshgrid(*[np.linspace(-0.25, 1.25, 100)] * 2)
+    h = hidden_layer.predict(np.column_stack([x1.ravel(), x2.ravel()]))[:, unit].reshape(x1.shape)
+    ax.pcolormesh(x1, x2, h, cmap="gray", vmin=-1, vmax=1)
+    ax.contour(x1, x2, h, [0.5], colors="black", linewidths=1)
+    plot.points(X, Y, ax=ax)
+
+
 def run(picture: Path) -> dict[str, Any]:
     models = {"shared bias": make_model(shared=True), "bias per unit": make_model(shared=False)}
     report = tn.gradcheck(models["shared bias"], X)
@@ -57,13 +66,20 @@ def run(picture: Path) -> dict[str, Any]:
         print(f"{step:16,}", *(f"{loss:17.12g}" for loss in losses))
     print("\nThe loss lingers near ln 2 until the hidden units find useful features, then falls.")
 
-    figure = plt.figure(figsize=(10, 4.4), layout="constrained")
-    ax = plot.loss_curves(histories["shared bias"], ax=figure.add_subplot(1, 2, 1))
+    model = models["shared bias"]
+    figure = plt.figure(figsize=(12, 8), layout="constrained")
+    halves = figure.add_gridspec(2)
+    above, below = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
+    above.suptitle("What each hidden unit has learned, from 0 (grey) to 1 (white)")
+    for unit, ax in enumerate(above.subplots(1, 3)):
+        draw_unit(model[:3], unit, ax)
+        ax.set_title(f"h{unit + 1}, with weight {model[3].weight.value[unit, 0]:.1f} in the output")
+    ax = plot.loss_curves(histories["shared bias"], ax=below.add_subplot(1, 2, 1))
     ax.set(title="A plateau, then the fall", xscale="log", xlabel="epoch (log scale)")
     ax.axhline(np.log(2), color="grey", linestyle=":")
     ax.text(steps[-1], 0.75, "ln 2, a coin toss", horizontalalignment="right")
-    ax = plot.surface(models["shared bias"], X, Y, ax=figure.add_subplot(1, 2, 2, projection="3d"))
-    ax.set_title("The output after training")
+    ax = plot.surface(model, X, Y, ax=below.add_subplot(1, 2, 2, projection="3d"))
+    ax.set_title("The output: the sigmoid of their weighted sum")
     figure.savefig(picture)
     plt.close(figure)
     return found

@@ -13,7 +13,7 @@ MOST_PASSES = 1000
 
 
 def perceptron_passes(x: Any, y: Any) -> int | None:
-    """How many passes until one is wholly right; None if that never comes."""
+    """The number of passes over the rows until one makes no mistake; None if they all do."""
     weights, bias = np.zeros(2), 0.0
     for passes in range(1, MOST_PASSES + 1):
         mistakes = 0
@@ -41,13 +41,13 @@ def run(picture: Path) -> dict[str, Any]:
     for name, count in passes.items():
         result = f"stops after {count} passes" if count else f"never stops ({MOST_PASSES:,} passes)"
         print(f"The perceptron rule on {name:4} {result}")
-    print("\nA line that has two points on one side has the segment between them there too.")
+    print("\nIf two points are on one side of a line, so is the segment between them.")
     print("XOR's two segments cross, and the crossing cannot be on both sides.")
 
     figure, ax = plt.subplots(figsize=(5.2, 5), layout="constrained")
     for label in (0, 1):
         ax.plot(*x[y == label].T, color=plot.COLOURS[label], zorder=0)
-    plot.points(x, y, ax=ax).set_title("Each class's segment holds the centre")
+    plot.points(x, y, ax=ax).set_title("Both classes' segments pass through the centre")
     ax.plot(0.5, 0.5, "o", color="black")
     ax.annotate("in both classes?", (0.5, 0.5), xytext=(14, -4), textcoords="offset points")
     figure.savefig(picture)

@@ -8,7 +8,7 @@ from matplotlib import pyplot as plt
 
 import tinynet as tn
 from tinynet import datasets, plot
-from tinynet.demos.restarts import WIDTHS, start
+from tinynet.course.demos.restarts import WIDTHS, random_network
 
 
 def run(picture: Path) -> dict[str, Any]:
@@ -18,7 +18,7 @@ def run(picture: Path) -> dict[str, Any]:
     medians = []
     print("Accuracy over 12 starts\n\nhidden units  worst  median  best")
     for width, ax in zip(WIDTHS, axes):
-        models = [start(width, tn.Tanh, rng) for _ in range(12)]
+        models = [random_network(width, tn.Tanh, rng) for _ in range(12)]
         tn.fit_many(models, x, y, loss=tn.BCE(), optimizer=lambda p: tn.SGD(p, lr=0.3), epochs=3000)
         scores = [np.mean(model.predict(x)[:, 0].round() == y) for model in models]
         medians.append(float(np.median(scores)))
@@ -26,7 +26,7 @@ def run(picture: Path) -> dict[str, Any]:
 
         middle = np.argsort(scores)[6]
         plot.decision_regions(models[middle], x, y, ax=ax, mark_errors=True)
-        ax.set_title(f"{width} units, a middling start: {scores[middle]:.0%}")
+        ax.set_title(f"{width} units, the median start: {scores[middle]:.0%}")
     print("\nEach unit brings one soft line. Two make a stripe, which only comes near a")
     print("chequerboard; more units can square off its corners.")
     figure.savefig(picture)

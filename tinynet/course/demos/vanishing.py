@@ -1,4 +1,4 @@
-"""Backprop multiplies by one factor per layer, so in a deep stack the gradient fades or swells."""
+"""Backprop multiplies by one factor per layer, so in a deep stack gradients vanish or explode."""
 
 from pathlib import Path
 from typing import Any
@@ -20,20 +20,20 @@ def run(picture: Path) -> dict[str, Any]:
     for parameter in models["Tanh, large weights"].parameters():
         parameter.value *= 10
 
-    ratios = {}
+    found = {}
     print("Gradient norm        first layer  last layer  diagnose")
     for name, model in models.items():
         prediction, cache = model.forward(x)
         model.backward(loss.backward(prediction, y), cache)
         first, last = ((dense.weight.grad**2).sum() ** 0.5 for dense in (model[0], model[-2]))
-        problems = [problem.name for problem in tn.diagnose(model, x, y, loss=loss).problems]
-        print(f"{name:19}  {first:11.1e}  {last:10.1e}  {', '.join(problems)}")
-        ratios[name] = first / last
+        cause = tn.diagnose(model, x, y, loss=loss).problems[0].name
+        print(f"{name:19}  {first:11.1e}  {last:10.1e}  {cause}")
+        found[name] = first / last, cause
     print(
         "\nA sigmoid's slope is at most 1/4, so each layer shrinks the gradient; tanh's is near 1."
     )
-    print("Weights 10 times too large outweigh the slope, and each layer swells it.")
-    print("None has been trained yet, which is all that ails the plain Tanh network.")
+    print("Weights 10 times too large outweigh the slope, and each layer enlarges it.")
+    print("The plain Tanh network is healthy: it only has not been trained yet.")
 
     figure, ax = plt.subplots(figsize=(6.5, 4.4), layout="constrained")
     plot.gradient_norms(models, x, y, loss=loss, ax=ax).set_title(
@@ -41,4 +41,4 @@ def run(picture: Path) -> dict[str, Any]:
     )
     figure.savefig(picture)
     plt.close(figure)
-    return ratios
+    return found

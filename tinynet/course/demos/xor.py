@@ -39,9 +39,9 @@ def run(picture: Path) -> dict[str, Any]:
     else:
         print("No straight line splits these points; the hidden layer bends one.")
 
-    figure, (left, beside) = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
-    plot.loss_curves(history, ax=left).set_title("A 2-8-1 network, training on XOR")
-    plot.decision_regions(model, x, y, ax=beside).set_title("Its decision regions")
+    figure, axes = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
+    plot.loss_curves(history, ax=axes[0]).set_title("A 2-8-1 network, training on XOR")
+    plot.decision_regions(model, x, y, ax=axes[1]).set_title("Its decision regions")
     figure.savefig(picture)
     plt.close(figure)
     return {"right": right, "failures": failures}

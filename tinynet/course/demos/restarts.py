@@ -12,7 +12,9 @@ from tinynet import datasets, plot
 WIDTHS = (2, 3, 4, 8)
 
 
-def start(width: int, activation: type[tn.Layer], rng: np.random.Generator) -> tn.Sequential:
+def random_network(
+    width: int, activation: type[tn.Layer], rng: np.random.Generator
+) -> tn.Sequential:
     return tn.mlp(
         [2, width, 1],
         activation=activation,
@@ -25,29 +27,26 @@ def start(width: int, activation: type[tn.Layer], rng: np.random.Generator) -> t
 
 def run(picture: Path) -> dict[str, Any]:
     x, y = datasets.gate("xor")
-    rng = np.random.default_rng(0)
+    rng, loss = np.random.default_rng(0), tn.BCE()
     shares: dict[str, list[float]] = {"Sigmoid": [], "Tanh": []}
-    examples = {}
     print(
         "Share of 1,000 networks that get all four rows right\n\nhidden units",
         *(f"{w:5}" for w in WIDTHS),
     )
     for activation, (name, row) in zip((tn.Sigmoid, tn.Tanh), shares.items()):
         for width in WIDTHS:
-            models = [start(width, activation, rng) for _ in range(1000)]
-            tn.fit_many(
-                models, x, y, loss=tn.BCE(), optimizer=lambda p: tn.SGD(p, lr=1), epochs=5000
+            models = [random_network(width, activation, rng) for _ in range(1000)]
+            histories = tn.fit_many(
+                models, x, y, loss=loss, optimizer=lambda p: tn.SGD(p, lr=1), epochs=5000
             )
             solved = [bool((model.predict(x)[:, 0].round() == y).all()) for model in models]
             row.append(float(np.mean(solved)))
             if (name, width) == ("Tanh", 2):
-                examples = {
-                    "Solved": models[solved.index(True)],
-                    "Stuck": models[solved.index(False)],
-                }
+                stuck = solved.index(False)
+                examples = {"Solved": models[solved.index(True)], "Stuck": models[stuck]}
+                diagnosis = tn.diagnose(models[stuck], x, y, loss=loss, history=histories[stuck])
         print(f"{name:12}", *(f"{share:5.2f}" for share in row))
-    diagnosis = tn.diagnose(examples["Stuck"], x, y, loss=tn.BCE())
-    print(f"\nSpare units give more chances of a good start. One stuck network:\n\n{diagnosis}")
+    print(f"\nExtra units give more chances of a good start. One stuck network:\n\n{diagnosis}")
 
     figure = plt.figure(figsize=(13, 4.4), layout="constrained")
     ax = figure.add_subplot(1, 3, 1)
@@ -63,7 +62,9 @@ def run(picture: Path) -> dict[str, Any]:
     verdict = ", ".join(problem.name for problem in diagnosis.problems)
     for column, (name, model) in enumerate(examples.items(), 2):
         ax = plot.surface(model, x, y, ax=figure.add_subplot(1, 3, column, projection="3d"))
-        ax.set_title(f"{name}, 2 Tanh units" + f"\ndiagnose: {verdict}" * (name == "Stuck"))
+        ax.set_title(
+            f"{name}, 2 Tanh units" + (f"\ndiagnose: {verdict}" if name == "Stuck" else "")
+        )
     figure.savefig(picture)
     plt.close(figure)
     return {**shares, "diagnosis": verdict}

@@ -7,7 +7,7 @@ from matplotlib import pyplot as plt
 
 import tinynet as tn
 from tinynet import plot
-from tinynet.demos.gates import noisy_gate, train_neuron
+from tinynet.course.demos.gates import noisy_gate, train_neuron
 
 
 def run(picture: Path) -> dict[str, Any]:
