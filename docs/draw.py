@@ -1,6 +1,8 @@
 """Redraw the pictures in docs/pictures, or those named. The benchmarks draw their own charts."""
 
+import contextlib
 import copy
+import re
 import sys
 from pathlib import Path
 
@@ -9,7 +11,7 @@ from matplotlib import pyplot as plt
 import tinynet as tn
 from tinynet import datasets, plot
 from tinynet.command import run_demo
-from tinynet.demos import DEMOS
+from tinynet.course.demos import DEMOS
 
 FOLDER = Path(__file__).parent / "pictures"
 
@@ -19,21 +21,21 @@ def worked_example():
     model[0].weight.value, model[0].bias.value = [[0.15, 0.25], [0.20, 0.30]], [0.35, 0.35]
     model[2].weight.value, model[2].bias.value = [[0.40, 0.50], [0.45, 0.55]], [0.60, 0.60]
     ax = plot.backprop(model, [[0.05, 0.10]], [[0.01, 0.99]], loss=tn.MSE())
-    ax.figure.savefig(FOLDER / "worked.png", dpi=170)
+    ax.figure.savefig(FOLDER / "worked.png", dpi=150)
 
 
 def spirals():
     x, y = datasets.spirals(450, classes=3, rng=0)
-    model = tn.mlp([2, 16, 16, 3], output=tn.Softmax, rng=0)
+    model = tn.mlp([2, 6, 4, 3], output=tn.Softmax, rng=0)
     copies = {}
 
     def keep(history):
-        if len(history.loss) % 20 == 1:
+        if len(history.loss) % 50 == 1:
             copies[len(history.loss)] = copy.deepcopy(model)
 
-    optimizer = tn.Adam(model.parameters(), 0.01)
+    optimizer = tn.Adam(model.parameters(), 0.03)
     options = {
-        "epochs": 401,
+        "epochs": 1001,
         "validation": datasets.spirals(150, classes=3, rng=1),
         "on_epoch": keep,
     }
@@ -46,7 +48,14 @@ def spirals():
     figure.savefig(FOLDER / "spirals.png")
 
 
-OTHERS = {"worked": worked_example, "spirals": spirals}
+def second_lesson():
+    """Its own code saves its pictures."""
+    page = (FOLDER.parent / "tutorial2.md").read_text(encoding="utf-8")
+    with contextlib.chdir(FOLDER):
+        exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+
+
+OTHERS = {"worked": worked_example, "spirals": spirals, "tutorial2": second_lesson}
 
 for name in sys.argv[1:] or [*DEMOS, *OTHERS]:
     if name in OTHERS:
