@@ -1,7 +1,9 @@
 """A layer is a function y = f(x) that can also run the chain rule backwards.
 
-The loss L is one number for how wrong the network is, and training asks how L changes with each
-number in the network. For a number x that affects L only through y, the chain rule answers:
+A network is a chain of layers that turns an input into a prediction. Training adjusts the numbers
+inside the layers until the predictions match known answers. The loss L says how wrong they still
+are, so training needs the slope of L with respect to each number. For a number x that affects L
+only through y, the chain rule gives it:
 
     dL/dx = dL/dy · dy/dx
 

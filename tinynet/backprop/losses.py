@@ -26,7 +26,7 @@ class Loss(BaseLoss):
         return mean(self.terms(p, t))
 
     def terms(self, p: Array, t: Array, /) -> Array:
-        """The errors before their mean is taken, so that `fit` can also weight them by row."""
+        """Each entry's own error. Having them apart lets training count some examples more."""
         raise NotImplementedError(f"{type(self).__name__} needs a forward(prediction, target)")
 
     def backward(self, prediction: Data, target: Data, /) -> Array:

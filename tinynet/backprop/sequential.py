@@ -30,7 +30,9 @@ class Sequential(Container, Layer):
         check_cache(caches, list, len(layers), self)
         for index in reversed(range(len(layers))):
             layer, cache = layers[index], caches[index]
-            if index == 0 and not input_grad:  # as in Dense.backward
+            if (
+                index == 0 and not input_grad
+            ):  # asked for only if that layer takes it, as Dense does
                 return layer.backward(grad, cache, input_grad=False)
             grad = layer.backward(grad, cache)
         return grad

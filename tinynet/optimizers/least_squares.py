@@ -12,7 +12,6 @@ A row of weight w counts w times in each sum, as if its residuals and slopes wer
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -25,7 +24,6 @@ from tinynet.model.tracing import Trace, trace
 from tinynet.optimizers.full_batch import (
     FullBatchOptimizer,
     Point,
-    read_grads,
     read_values,
     write_values,
 )
@@ -67,9 +65,8 @@ class LeastSquares:
                 weighted = residuals if row_weights is None else residuals * row_weights
                 squares += float(np.vdot(weighted, residuals))
                 write_values(self.parameters, start)
-                _, cache = self.model.forward(x.copy())
-                self.model.backward(weighted, cache)  # backprop from r gives Jᵀ @ r, with no J made
-                total += read_grads(self.parameters)
+                factors = self._factors(x, weighted)  # backprop from r gives Jᵀ @ r, with no J made
+                total += np.concatenate([seen.T.dot(grad).ravel() for seen, grad in factors])
         except (NotFiniteError, FloatingPointError, OverflowError):
             squares = math.inf
         pull = self.optimizer.decay_per_weight() * weights  # the penalty's gradient
@@ -83,34 +80,32 @@ class LeastSquares:
         for x, _, row_weights in self.data.in_order(BLOCK_ROWS):
             root = 1.0 if row_weights is None else np.sqrt(row_weights, dtype=np.float64)
             room = np.empty((size, len(x)))
-            for factors in self._factors(x):
-                slopes, used = _nonzero_slopes(
-                    [(seen, grad * root) for seen, grad in factors], room
-                )
+            for output in range(self.data.outputs):
+                grad = np.zeros((len(x), self.data.outputs))
+                grad[:, output] = 1
+                slopes, used = _nonzero_slopes(self._factors(x, grad * root), room)
                 where = ... if used.all() else np.ix_(used, used)
                 total[where] += slopes @ slopes.T  # NumPy sees the symmetry, and does half the work
         total *= 2 / self.entries
         np.fill_diagonal(total, total.diagonal() + self.optimizer.decay_per_weight())
         return total
 
-    def _factors(self, x: Array) -> Iterator[list[tuple[Array, Array]]]:
-        """For each output, each parameter's x and grad. A bias is a weight whose x is always 1.
+    def _factors(self, x: Array, grad: Array) -> list[tuple[Array, Array]]:
+        """Backpropagate `grad`, and give the x and grad that each parameter's layer saw.
 
-        They are float64 in any model, as solving would magnify float32's rounding of their sums.
+        A bias is a weight whose x is always 1. They are float64 in any model, as solving would
+        magnify float32's rounding of their sums.
         """
+        y, cache = self.twin.forward(x.copy())  # afresh, as a backward may use up its cache
+        self.twin.backward(grad.astype(y.dtype), cache)
         ones = np.ones((len(x), 1))
-        for output in range(self.data.outputs):
-            y, cache = self.twin.forward(x.copy())  # afresh, as a backward may use up its cache
-            grad = np.zeros_like(y)
-            grad[:, output] = 1
-            self.twin.backward(grad, cache)
-            yield [
-                (
-                    np.asarray(owner.x, np.float64) if parameter.value.ndim == 2 else ones,
-                    np.asarray(owner.grad_y, np.float64),
-                )
-                for parameter, owner in zip(self.parameters, self.owners)
-            ]
+        return [
+            (
+                np.asarray(owner.x, np.float64) if parameter.value.ndim == 2 else ones,
+                np.asarray(owner.grad_y, np.float64),
+            )
+            for parameter, owner in zip(self.parameters, self.owners)
+        ]
 
 
 def _nonzero_slopes(factors: list[tuple[Array, Array]], room: Array) -> tuple[Array, Array]:
