@@ -2,9 +2,11 @@
 
 import tracemalloc
 
+import numpy as np
+
 import tinynet as tn
 from benchmarks.peers import Job
-from benchmarks.timing import markdown
+from benchmarks.timing import duration, markdown
 
 
 def run(bench):
@@ -30,7 +32,30 @@ def run(bench):
         [name, *(f"{figure[name] / figure['base']:.1f}×" for figure in (work, seconds, peaks))]
         for name in list(jobs)[1:]
     ]
-    return markdown(["Ten times the", "Arithmetic", "Time", "Memory that `fit` allocates"], rows)
+    table = markdown(["Ten times the", "Arithmetic", "Time", "Memory that `fit` allocates"], rows)
+    return f"{table}\n\n{marquardt_by_outputs(bench)}"
+
+
+def marquardt_by_outputs(bench):
+    rng = np.random.default_rng(0)
+    x, iterations = rng.uniform(-1, 1, (bench.size(1000, 30), 6)), bench.size(3, 1)
+
+    def rival(outputs):
+        y = np.sin(x @ rng.standard_normal((6, outputs)))
+
+        def prepare():
+            model = tn.mlp([6, 16, 16, outputs], rng=0)
+            options = {"optimizer": tn.LevenbergMarquardt(model.parameters()), "progress": False}
+            return lambda: tn.fit(model, x, y, loss=tn.MSE(), epochs=iterations, **options)
+
+        return prepare
+
+    seconds, _ = bench.race({n: rival(n) for n in (1, 10, bench.size(100, 20))}, repeats=3)
+    row = [
+        "A `LevenbergMarquardt` iteration",
+        *(duration(s / iterations) for s in seconds.values()),
+    ]
+    return markdown(["Outputs of 6-16-16, on 1,000 rows", *map(str, seconds)], [row])
 
 
 def peak_memory(run):

@@ -1,4 +1,4 @@
-"""The same training job in tinynet, torch and JAX, each in its best ordinary form.
+"""The same training job in tinynet, inline NumPy, torch and JAX, each in its best ordinary form.
 
 Each trainer is a rival for `Bench.race`, and returns the last epoch's loss. All start from the same
 weights and see the same batches in the same order.
@@ -77,6 +77,62 @@ class Job:
         return lambda: tn.fit(
             model, y=self.y, loss=self.loss, optimizer=optimizer, rng=0, progress=False, **options
         ).loss[-1]
+
+    def in_numpy(self):
+        """The same SGD steps on logits with no classes and no checks: the limit for NumPy."""
+        values = [parameter.value.copy() for parameter in self.model.parameters()]
+        layers = list(zip(values[::2], values[1::2]))
+        one, zero, lr = (np.array(n, self.x.dtype) for n in (1, 0, self.settings["lr"]))
+        activation, times_slope = {
+            tn.Tanh: (np.tanh, lambda grad, y: grad * (one - y * y)),
+            tn.ReLU: (
+                lambda z: np.maximum(z, np.zeros(z.shape, z.dtype)),
+                lambda g, y: g * (y > zero),
+            ),
+            tn.Sigmoid: (lambda z: one / (one + np.exp(-z)), lambda grad, y: grad * y * (one - y)),
+        }[type(self.model[1]) if len(layers) > 1 else tn.Tanh]
+        size = self.batch or len(self.x)
+        ones, each_row, share = np.ones(size, self.x.dtype), np.arange(size), one / size
+        has_classes = self.loss.takes_classes
+
+        def step(x, y):
+            inputs = [x]
+            for weight, bias in layers[:-1]:
+                inputs.append(activation(inputs[-1].dot(weight) + bias))
+            z = inputs[-1].dot(layers[-1][0]) + layers[-1][1]
+            if has_classes:
+                z -= z.max(axis=1, keepdims=True)
+                e = np.exp(z)
+                total = e.sum(axis=1, keepdims=True)
+                loss = ones.dot(np.log(total[:, 0]) - z[each_row, y])
+                grad = e / total
+                grad[each_row, y] -= one
+            else:
+                e = np.exp(z)
+                loss = ones.dot(np.log1p(e) - y * z)[0]
+                grad = e / (one + e) - y
+            grad *= share * lr
+            for index in reversed(range(len(layers))):
+                (weight, bias), x, upstream = layers[index], inputs[index], grad
+                if index:
+                    grad = times_slope(upstream.dot(weight.T), x)
+                weight -= x.T.dot(upstream)
+                bias -= ones.dot(upstream)
+            return float(loss)
+
+        def run():
+            orders = self.orders()
+            for _ in range(self.epochs):
+                if not self.batch:
+                    total = step(self.x, self.y)
+                    continue
+                order = next(orders)
+                x, y = self.x.take(order, 0), self.y.take(order, 0)
+                starts = range(0, len(x), size)
+                total = sum(step(x[at : at + size], y[at : at + size]) for at in starts)
+            return total / len(self.x)
+
+        return run
 
     def in_torch(self, validate=False):
         import torch

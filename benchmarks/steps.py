@@ -27,7 +27,7 @@ def run(bench):
             Job.make(sizes, activation, count, bench.size(epochs), batch, dtype)
             for dtype in (np.float32, np.float64)
         )
-        rivals = {"ours": job.in_tinynet, "double": double.in_tinynet, "bare": bare_products(job)}
+        rivals = {"ours": job.in_tinynet, "double": double.in_tinynet, "inline": job.in_numpy}
         squashed = job.with_probabilities()
         rivals["squashed"] = squashed.in_tinynet
         if bench.has("torch"):
@@ -37,40 +37,24 @@ def run(bench):
         seconds, losses = bench.race(rivals)
         each = {rival: total / job.steps for rival, total in seconds.items()}
         ours = each["ours"]
-        gaps = {r: agree(losses["ours"], losses[r], 1e-3, name) for r in losses if r != "bare"}
+        gaps = {r: agree(losses["ours"], losses[r], 1e-3, name) for r in losses}
         peers = [
             f"{duration(each[peer])}, {speed_up(each[peer], ours)}" if peer in each else ""
-            for peer in ("torch", "jit", "scan")
+            for peer in ("inline", "torch", "jit", "scan")
         ]
         like_for_like = speed_up(each.get("torch squashed"), each["squashed"])
         with_last = ", ".join(filter(None, [duration(each["squashed"]), like_for_like]))
         own = [duration(ours), duration(each["double"])]
-        rows.append([name, *own, *peers, f"{each['bare'] / ours:.0%}", with_last])
+        rows.append([name, *own, *peers, with_last])
         if bench.has("torch"):
             bench.ratios[name] = each["torch"] / ours
             differences = [*job.differences_from_torch(), gaps["torch"]]
             agree(max(differences[:2]), 0.0, 1e-4, name)
             checks.append([name, f"{losses['ours']:.5f}", *(f"{d:.0e}" for d in differences)])
-    header = ["Network", "tinynet", "in float64", "torch", "JAX `jit`", "JAX `scan`", "Products"]
-    header.append("On probabilities")
+    header = ["Network", "tinynet", "in float64", "Inline NumPy", "torch", "JAX `jit`"]
+    header += ["JAX `scan`", "On probabilities"]
     text = markdown(header, rows)
     if checks:
         header = ["Largest difference from torch", "Final loss", "Outputs", "Gradients", "Loss"]
         text += "\n\n" + markdown(header, checks)
     return text
-
-
-def bare_products(job):
-    """The matrix products that a step cannot do without, and nothing else."""
-    rows, products = job.batch or len(job.x), []
-    for index, weight in enumerate(parameter.value for parameter in job.model.parameters()[::2]):
-        x, grad = (np.ones((rows, width), np.float32) for width in weight.shape)
-        pairs = [(x, weight), (x.T, grad)] + [(grad, weight.T)] * (index > 0)
-        products += [(a, b, a.dot(b)) for a, b in pairs]
-
-    def run():
-        for _ in range(job.steps):
-            for a, b, out in products:
-                a.dot(b, out)
-
-    return lambda: run

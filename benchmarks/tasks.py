@@ -13,7 +13,7 @@ X, Y = (a.astype(np.float32).reshape(4, -1) for a in tn.datasets.gate("xor"))
 
 def run(bench):
     rows = []
-    for task in (hand_loop, many_models, one_prediction, gradient_check):
+    for task in (hand_loop, many_models, one_prediction, slopes, gradient_check):
         name, divisor, rivals = task(bench)
         rivals = {key: rival for key, rival in rivals.items() if bench.has(key.split()[0].lower())}
         if not rivals:
@@ -106,6 +106,20 @@ def one_prediction(bench):
 
     ours = repeat(lambda: job.model.predict(job.x), calls)
     return "`predict`, one row (20-32-1)", calls, {"tinynet": ours, "torch": theirs}
+
+
+def slopes(bench):
+    calls = bench.size(2000)
+    model, x = tn.mlp([6, 16, 16, 3], rng=0), np.linspace(-1, 1, 6)[None]
+
+    def theirs():
+        import torch
+
+        module, point = tn.interop.to_torch(model).requires_grad_(False), torch.from_numpy(x[0])
+        return repeat(lambda: torch.autograd.functional.jacobian(module, point).numpy(), calls)()
+
+    ours = repeat(lambda: tn.jacobian(model, x)[0], calls)
+    return "`jacobian`, one point (6-16-16-3)", calls, {"tinynet": ours, "torch": theirs}
 
 
 def gradient_check(bench):

@@ -59,7 +59,11 @@ def torch_lbfgs(model, x, y, clock):
 
 def torch_marquardt(model, x, y, clock):
     net, x, y, predict = in_torch(model, x, y)
-    module = tlm.training.LevenbergMarquardtModule(net, solve_method="cholesky")
+    # Its default damping has a floor that stops it early on clean data.
+    damping = tlm.damping.StandardDampingStrategy(min_value=1e-16, dec_factor=1 / 3, inc_factor=2)
+    module = tlm.training.LevenbergMarquardtModule(
+        net, damping_strategy=damping, solve_method="cholesky"
+    )
     while not clock.is_up(predict):
         module.training_step(x, y)
     return predict
