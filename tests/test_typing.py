@@ -17,6 +17,7 @@ def programs():
                 yield f"page_{name.removesuffix('.md')}_{number}.py", "\n".join(blocks)
 
 
+@pytest.mark.slow
 def test_mypy_passes_the_docs_programs_and_fails_a_misspelled_name(tmp_path, monkeypatch):
     api = pytest.importorskip("mypy.api")
     for name, source in programs():

@@ -1,6 +1,6 @@
 """Sums, each written as a product with ones, which NumPy runs many times faster than `sum`."""
 
-from tinynet.inputs.arrays import Array, ones  # np.ones, remembering its last few results
+from tinynet.inputs.arrays import Array, ones, vdot  # quicker forms of np.ones and np.vdot
 
 
 def sum_over_rows(a: Array) -> Array:
@@ -15,6 +15,7 @@ def sum_within_rows(a: Array) -> Array:
 
 def mean(a: Array) -> float:
     """a.mean(), over all the entries."""
-    if a.size > 10_000:  # NumPy's own is then as fast, and rounds less
+    size = a.size
+    if size > 10_000:  # NumPy's own is then as fast, and rounds less
         return float(a.mean())
-    return float(ones(a.size, a.dtype).dot(a.ravel())) / a.size
+    return float(vdot(ones(size, a.dtype), a)) / size

@@ -28,7 +28,7 @@ PROBABILITY_LIMITS = {
 }
 
 ones = lru_cache(maxsize=16)(np.ones)  # np.ones, remembering its last few results
-_vdot = unwrap(np.vdot)  # without NumPy's search for other libraries' arrays, which takes as long
+vdot = unwrap(np.vdot)  # skips NumPy's check for other array types, half its time
 
 
 class NotFiniteError(ValueError):
@@ -88,7 +88,7 @@ def is_finite(array: Array) -> bool:
         if array.size > 10_000 and array.itemsize == 8:  # BLAS would wake its threads for the sum
             return bool(np.isfinite(array).all())
         array = array.ravel("K")  # or vdot would copy a transposed array
-    return math.isfinite(_vdot(array, array)) or bool(np.isfinite(array).all())
+    return math.isfinite(vdot(array, array)) or bool(np.isfinite(array).all())
 
 
 def extremes(array: Array) -> tuple[float, float]:

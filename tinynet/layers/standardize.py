@@ -36,7 +36,9 @@ class Standardize(Layer):
 
     def forward(self, x: Data) -> tuple[Array, Array]:
         """y = (x − mean) / scale"""
-        dtype = self._dtype or (FLOAT32 if getattr(x, "dtype", None) is FLOAT32 else FLOAT64)
+        dtype = self._dtype or (
+            FLOAT32 if type(x) is np.ndarray and x.dtype == FLOAT32 else FLOAT64
+        )
         x = as_batch(x, self, self.mean)
         y = ((x - self.mean) / self.scale).astype(dtype, copy=False)  # (rows, features)
         return y, y

@@ -38,7 +38,8 @@ def as_batch(x: Data, layer: Any, weight: Array | None = None) -> Array:
     table, names = read_table(layer, x)
     try:
         if weight is None:
-            dtype = table.dtype if table.dtype is dtype_of(layer) else input_dtype(layer, table)
+            own = dtype_of(layer)
+            dtype = own if own and own == table.dtype else input_dtype(layer, table)
             return np.array(as_floats(table, dtype, "x", names))  # a user's layer may write into it
         if table.shape[1] != len(weight):
             raise width_error(np.shape(x), len(weight), layer, layer)

@@ -60,18 +60,22 @@ def as_prepared(target: Array, loss: object) -> Array:
 
 def as_pair(prediction: Data, target: Data, loss: Any) -> tuple[Array, Array]:
     """The prediction as floats, and the target in the same shape and dtype."""
-    is_usual = type(prediction) is ndarray and prediction.ndim == 2 and loss._runs_as
-    if is_usual and type(target) is PreparedTarget and target.loss is loss:
+    if type(target) is PreparedTarget and target.loss is loss and loss._runs_as:
         p, t = prediction, target.unmarked  # from `fit`, which looks for NaN in the loss
-    elif is_usual and prediction.dtype in FLOATS and prediction.size and is_finite(prediction):
+    elif loss._runs_as and _is_finite_table(prediction):
         p, t = prediction, loss.prepare_target(target, prediction.shape, prediction.dtype)[:]
     else:
         p, t = as_tables(prediction, target, loss)
     if not loss.from_logits and loss._declared.probabilities:
         check_probabilities(p, rows_sum_to_one=loss.takes_classes)
-    if not is_usual and np.ndim(prediction) < 2:  # a gradient has its argument's shape
+    if p is not prediction and np.ndim(prediction) < 2:  # a gradient has its argument's shape
         return p.ravel(), t.ravel()
     return p, t
+
+
+def _is_finite_table(data: Data) -> bool:
+    is_table = type(data) is ndarray and data.ndim == 2 and data.dtype in FLOATS
+    return is_table and data.size > 0 and is_finite(data)
 
 
 def as_tables(prediction: Data, target: Data, loss: Any) -> tuple[Array, Array]:

@@ -90,11 +90,13 @@ class Run:
         """Train, and after each epoch give its mean loss over the rows."""
         model, optimizer, is_ours = self.model, self.optimizer, built_in(self.model)
         loss: Any = self.loss
+        last_batch = None
         while True:
             mean, rows = 0.0, 0
             for batch in batches():
-                if batch is not self._last_batch:  # a full batch is the same one every time
-                    x, target, weights = self._last_batch = batch
+                if batch is not last_batch:  # a full batch is the same one every time
+                    x, target, weights = self._last_batch = last_batch = batch
+                    size = len(x)
                     if weights is not None:
                         loss = WeightedLoss(self.loss, weights)
                     target = as_prepared(target, loss)
@@ -108,8 +110,8 @@ class Run:
                 if not self._steps:
                     self._first_step = value
                 self._steps += 1
-                rows += len(x)
-                mean += (value - mean) * (len(x) / rows)
+                rows += size
+                mean += (value - mean) * (size / rows)
                 if not math.isfinite(value):
                     break
             yield mean
@@ -120,8 +122,9 @@ class Run:
             start = self._validate(self.held_out)
             if stopping is not None:
                 stopping.should_stop(0, start)
+        is_watched = self._on_epoch is not None or stopping is not None
         # A checkpoint costs several small steps, so they thin out as the run goes on.
-        widest_gap = 500 if self._on_epoch is None and stopping is None else 16
+        widest_gap = 16 if is_watched else 500
         next_checkpoint = 1
         for epoch, loss in zip(range(1, epochs + 1), losses):
             guard.see_epoch(loss)
@@ -132,8 +135,7 @@ class Run:
             if done >= next_checkpoint and epoch < epochs:
                 guard.checkpoint()
                 next_checkpoint = done + min(2 * done, widest_gap)
-            stop = stopping is not None and stopping.should_stop(epoch, history.val_loss[-1])
-            if (self._on_epoch is not None and self._user_says_stop(self._on_epoch)) or stop:
+            if is_watched and self._should_stop(epoch):
                 break
             if monotonic() > bar.due:
                 bar.show(epoch, loss)
@@ -141,15 +143,21 @@ class Run:
             guard.checkpoint()
             self.warning = self._review()
 
-    def _user_says_stop(self, on_epoch: Callable[[History], object]) -> bool:
+    def _should_stop(self, epoch: int) -> bool:
+        stopping = self._stopping
+        out_of_patience = stopping is not None and stopping.should_stop(
+            epoch, self.history.val_loss[-1]
+        )
+        if self._on_epoch is None:
+            return out_of_patience
         try:
             with np.errstate(**self._users_errstate):
-                answer = on_epoch(self.history)
+                answer = self._on_epoch(self.history)
         except NotFiniteError:
             self._loss_after_last_step()  # raises if the fault is the model's, not the callback's
             raise
         # Only True stops, so that a one-line callback may return whatever its last call did.
-        return answer is True or answer is np.True_
+        return out_of_patience or answer is True or answer is np.True_
 
     def _validate(self, data: Examples) -> float:
         total = 0.0
