@@ -451,6 +451,23 @@ def test_noise_gets_no_cause_and_is_not_cleared_when_part_of_it_is_memorised(see
     assert names(replace(recipe, epochs=300).diagnose()) == ["unclear"]
 
 
+@pytest.mark.parametrize(("sign", "expected"), [(-1, []), (1, ["wrong backward"])])
+def test_a_users_loss_prepares_its_targets_only_once(sign, expected):
+    class OfIndices(tn.Loss):
+        def prepare_target(self, target, shape, dtype):
+            return np.eye(shape[1])[target]
+
+        def forward(self, p, t):
+            return -(t * np.log(p)).sum(axis=1).mean()
+
+        def backward(self, p, t):
+            return sign * t / p / len(p)
+
+    recipe = three_classes(0)
+    assert recipe.diagnose()
+    assert names(tn.diagnose(recipe.model, recipe.x, recipe.y, loss=OfIndices())) == expected
+
+
 def test_a_target_that_never_varies_is_named():
     assert names(curve(0, lambda x: np.full(len(x), 0.3)).diagnose()) == ["constant target"]
 

@@ -1,5 +1,6 @@
 """`diagnose`: has this model learned, and if not, what holds it back?"""
 
+import copy
 import math
 from dataclasses import replace
 
@@ -68,6 +69,9 @@ def _sample(data: Examples) -> Examples:
 
 
 def _examine(model: Layer, loss: Loss, data: Examples, history: History) -> Diagnosis:
+    if not built_in(loss):  # the targets are prepared, and fit and gradcheck must not do it again
+        loss = copy.copy(loss)
+        vars(loss)["prepare_target"] = lambda target, *_: target
     prediction, weighted = model.predict(data.x), WeightedLoss(loss, data.weights)
     if not math.isfinite(total := weighted.forward(prediction, data.target)):
         raise NotFiniteError

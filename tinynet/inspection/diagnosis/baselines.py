@@ -4,7 +4,6 @@ A prediction's score is the share of a constant's loss that it removes, like R²
 than the constant, and 1 is perfect. Each output has a score of its own.
 """
 
-import copy
 import warnings
 from contextlib import suppress
 
@@ -46,8 +45,6 @@ class Baselines:
             if not loss.from_logits:
                 self.head = [tn.Softmax() if loss.takes_classes else tn.Sigmoid()]
         else:  # no formula gives the best constant for a user's loss, so fit it
-            self.loss = copy.copy(loss)
-            vars(self.loss)["prepare_target"] = lambda target, *_: target  # that is done already
             last = chain(model)[-1][1]
             self.head = [] if last.parameters() else [last]
             self.bias = self._mean(prediction) * (not self.head)
