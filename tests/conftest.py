@@ -1,3 +1,8 @@
+import os
+
+# The tests run in several processes, and BLAS's threads would only compete with them.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings

@@ -113,6 +113,7 @@ def test_a_row_of_no_weight_cannot_blow_up():
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.slow
 @pytest.mark.parametrize("many", [False, True])
 def test_ctrl_c_at_any_moment_leaves_a_usable_model(many):
     def run():

@@ -48,7 +48,7 @@ class PreparedTarget(np.ndarray[Any, Any]):
     Doing that again would cost time at every step of `fit`, and a user's might change it again.
     """
 
-    loss: object = None  # a slice or copy does not inherit this
+    loss: Any = None  # a slice or copy does not inherit this
     unmarked: Array
 
 
