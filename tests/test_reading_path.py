@@ -144,9 +144,9 @@ def test_the_reading_path_leans_on_two_folders():
 
 def test_imports_point_one_way():
     order = ["inputs", "model", "backprop", "layers", "optimizers", "training"]
-    order += ["gradients", "inspection", "saving", "plot", "estimators", "exercises", "demos"]
+    order += ["gradients", "inspection", "saving", "plot", "estimators", "course"]
     for level, folder in enumerate(order):
-        for file in (PACKAGE / folder).glob("*.py"):
+        for file in (PACKAGE / folder).rglob("*.py"):
             used = {module.split(".")[1] for module in imports_of(file)}
             assert not used & set(order[level + 1 :]), file
 

@@ -236,6 +236,21 @@ def test_a_users_predict_may_return_anything(decide, rows):
     np.testing.assert_array_equal(Deciding(dense)(x), decide(dense(x)), strict=True)
 
 
+def test_a_users_private_names_are_their_own():
+    class Stack(tn.Layer):
+        def __init__(self):
+            self._layers = [tn.Dense(2, 1, rng=0)]
+
+        def forward(self, x):
+            return self._layers[0].forward(x)
+
+        def _predict(self):
+            raise AssertionError
+
+    assert list(Stack().named_parameters()) == ["_layers.0.weight", "_layers.0.bias"]
+    close(Stack()(X), tn.Dense(2, 1, rng=0)(X))
+
+
 def test_a_subclass_that_only_builds_its_layers_is_built_in():
     class Net(tn.Sequential):
         def __init__(self):

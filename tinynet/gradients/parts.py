@@ -59,7 +59,7 @@ def _twins(layers: list[Layer]) -> list[Layer]:
     for layer in layers:
         vars(twins[id(layer)]).update(vars(layer))
         for name, item in copy.deepcopy(
-            {**attributes(layer), "_layers": layer._layers}, shared | twins
+            {**attributes(layer), "_joined_layers": layer._joined_layers}, shared | twins
         ).items():
             object.__setattr__(twins[id(layer)], name, item)
     return list(twins.values())

@@ -74,7 +74,7 @@ def _parameters_if_plain(model: Any) -> list[Any] | None:
     found = (
         [model.weight, model.bias or model.weight] if model._declared.sized_by == "weight" else []
     )
-    for layer in model._layers:
+    for layer in model._joined_layers:
         if (inner := _parameters_if_plain(layer)) is None:
             return None
         found += inner

@@ -60,7 +60,7 @@ class BatchNorm(Layer):
             grad = grad - self.bias.grad / rows - x_hat * (self.weight.grad / rows)
         return grad * (self.weight.value / sigma)
 
-    def _predict(self, x: Array) -> Array:
+    def _predict_block(self, x: Array) -> Array:
         """What `predict` runs: forward, with the running statistics in place of the batch's."""
         x = as_batch(x, self, self.weight.value)
         return self._normalise(x - self.running_mean, self.running_var)[0]

@@ -40,6 +40,6 @@ class Concat(Container, Layer):
             start += width
         return total
 
-    def _predict(self, x: Array) -> Array:
+    def _predict_block(self, x: Array) -> Array:
         """What `predict` runs: forward, but through each branch's `predict`."""
         return np.concatenate([predict_within(branch, x) for branch in self.layers], axis=1)

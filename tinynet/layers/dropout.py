@@ -31,6 +31,6 @@ class Dropout(Layer):
         grad = as_gradient(grad, self, mask)
         return grad * mask
 
-    def _predict(self, x: Array) -> Array:
+    def _predict_block(self, x: Array) -> Array:
         """What `predict` runs: y = x"""
         return x

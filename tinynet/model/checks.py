@@ -33,7 +33,7 @@ def as_batch(x: Data, layer: Any, weight: Array | None = None) -> Array:
         if weight is not None:
             if x.dtype == weight.dtype and x.shape[1] == len(weight) and is_finite(x):
                 return x
-        elif x.dtype in FLOATS and (not layer._layers or checks_its_input(layer)):
+        elif x.dtype in FLOATS and (not layer._joined_layers or checks_its_input(layer)):
             return x
     table, names = read_table(layer, x)
     try:
@@ -51,7 +51,7 @@ def as_batch(x: Data, layer: Any, weight: Array | None = None) -> Array:
 
 def checks_its_input(model: Any) -> bool:
     """Is this a built-in layer with weights, or a chain that starts with one?"""
-    first = model._layers[0] if model._declared.joins == "chain" else model
+    first = model._joined_layers[0] if model._declared.joins == "chain" else model
     return first._runs_as is not None and first._declared.sized_by == "weight"
 
 

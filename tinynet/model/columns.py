@@ -35,7 +35,7 @@ def _minds_columns(layer: Any) -> bool:
     """False of a built-in activation, which treats every column alike."""
     if not built_in(layer) or layer._declared.joins == "branches":
         return True
-    return bool(layer._declared.sized_by) or any(map(_minds_columns, layer._layers))
+    return bool(layer._declared.sized_by) or any(map(_minds_columns, layer._joined_layers))
 
 
 class ColumnNames:

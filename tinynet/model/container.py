@@ -22,32 +22,34 @@ class Container(BaseLayer):
             if isinstance(layer, list | tuple):
                 raise TypeError(f"give the layers one by one, as in {name}(*layers)")
             check_instance(layer, BaseLayer, f"the layer at position {position}", "Layer")
-        self._layers = layers
+        self._joined_layers = layers
         check_dtypes(self)
         _follow_widths(self, None, "", {})
 
     @property
     def layers(self) -> tuple[Any, ...]:
         """They are fixed. For other layers, make another: Sequential(first, *model)."""
-        return self._layers
+        return self._joined_layers
 
-    def _predict(self, x: Array) -> Array:
-        for layer in self._layers:
+    def _predict_block(self, x: Array) -> Array:
+        for layer in self._joined_layers:
             x = predict_within(layer, x)
         return x
 
     def __len__(self) -> int:
-        return len(self._layers)
+        return len(self._joined_layers)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._layers)
+        return iter(self._joined_layers)
 
     def __getitem__(self, index: int | slice) -> Any:
         """One layer, or for a slice a new container that shares the layers."""
         if not isinstance(index, slice):
-            return self._layers[index]
+            return self._joined_layers[index]
         ours = next(cls for cls in type(self).__mro__ if Container in cls.__bases__)
-        return ours(*self._layers[index])  # a subclass's constructor may take other arguments
+        return ours(
+            *self._joined_layers[index]
+        )  # a subclass's constructor may take other arguments
 
     def __repr__(self) -> str:
         """A table of the layers, with their output shapes and sizes."""
@@ -55,7 +57,7 @@ class Container(BaseLayer):
         _follow_widths(self, None, "", outputs)
         rows = [("", "layer", "output", "parameters")]
         for position, (layer, width) in outputs.items():
-            name = type(layer).__name__ if layer._layers else repr(layer)
+            name = type(layer).__name__ if layer._joined_layers else repr(layer)
             rows.append((position, name, f"(rows, {width or '?'})", f"{_size(layer):,}"))
         return f"{type(self).__name__}, {_size(self):,} parameters\n{table(rows, right=(3,))}"
 
@@ -86,7 +88,7 @@ def _follow_widths(
         outputs[position] = layer, None  # so that a container comes before its layers
         if not built_in(layer):
             output = None
-        elif layer._layers:
+        elif layer._joined_layers:
             output = _follow_widths(layer, width, position, outputs)
         else:
             inputs, output = widths(layer) or (width, width)

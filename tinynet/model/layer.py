@@ -43,7 +43,7 @@ class BaseLayer(Node):
         dtype = dtype_of(self)
 
         def in_own_dtype(rows: Array) -> Array:
-            y = np.asarray(self._predict(rows))
+            y = np.asarray(self._predict_block(rows))
             return y.astype(dtype, copy=False) if dtype and y.dtype.kind == "f" else y
 
         y: Array = _in_blocks(in_own_dtype, x, self)
@@ -58,7 +58,7 @@ class BaseLayer(Node):
         """The same as predict."""
         return self.predict(x)
 
-    def _predict(self, x: Array) -> Array:
+    def _predict_block(self, x: Array) -> Array:
         """`predict` for one checked block. Dropout, BatchNorm and containers have their own."""
         if self._runs_as is not type(self):
             _check_inner_layers(self)
@@ -117,7 +117,7 @@ class BaseLayer(Node):
 
 def predict_within(layer: Any, x: Array) -> Any:
     """layer.predict(x), without the checks that its container has just made."""
-    return layer.predict(x) if _has_own_predict(layer) else layer._predict(x)
+    return layer.predict(x) if _has_own_predict(layer) else layer._predict_block(x)
 
 
 def _has_own_predict(layer: Any) -> bool:
@@ -127,7 +127,9 @@ def _has_own_predict(layer: Any) -> bool:
 def _check_inner_layers(layer: Any) -> None:
     """Predicting by `forward` would leave a Dropout, say, inside this layer switched on."""
     for _, inner in layers_in(layer)[1:]:
-        only_forward = type(inner)._predict is BaseLayer._predict or inner._declared.joins
+        only_forward = (
+            type(inner)._predict_block is BaseLayer._predict_block or inner._declared.joins
+        )
         if _has_own_predict(inner) or not only_forward:
             raise LayerError(
                 f"{{layer}} holds a {type(inner).__name__}, which predicts differently from how it "
@@ -151,8 +153,8 @@ def _pair_predict(cls: Any) -> None:
         written_for = _owner(wrote_predict, "forward")
         if written_for is not object and BaseLayer not in written_for.__bases__:
             cls.predict = _refuse
-    elif cls._predict is not BaseLayer._predict:
-        cls._predict = BaseLayer._predict if cls._declared.joins else _refuse
+    elif cls._predict_block is not BaseLayer._predict_block:
+        cls._predict_block = BaseLayer._predict_block if cls._declared.joins else _refuse
 
 
 def _owner(cls: type, method: str) -> type:

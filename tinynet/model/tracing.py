@@ -68,8 +68,8 @@ def _with_members(item: Any, changed: dict[Any, Any]) -> Any:
     if isinstance(item, tuple):
         return getattr(item, "_make", tuple)(changed.get(i, old) for i, old in enumerate(item))
     new = copy.copy(item)
-    if isinstance(item, Node) and item._layers:
-        new._layers = tuple(changed.pop(index) for index in range(len(item._layers)))
+    if isinstance(item, Node) and item._joined_layers:
+        new._joined_layers = tuple(changed.pop(index) for index in range(len(item._joined_layers)))
     for key, member in changed.items():
         if isinstance(item, Node):
             object.__setattr__(new, key, member)

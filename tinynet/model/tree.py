@@ -11,13 +11,13 @@ from tinynet.model.parameter import BaseParameter
 
 PLAIN = frozenset((bool, int, float, str, bytes, type(None)))
 COLLECTIONS = (list, tuple, dict)
-_NOTES = frozenset(("metadata", "_dtype", "_input_names", "_output_names", "_layers"))
+_NOTES = frozenset(("metadata", "_dtype", "_input_names", "_output_names", "_joined_layers"))
 
 
 class Node(Declared):
     """A layer, as the walk sees it."""
 
-    _layers: tuple[Any, ...] = ()  # a container's
+    _joined_layers: tuple[Any, ...] = ()  # a container's
     _dtype: DType | None = None  # from `astype`, where no parameter can tell it
 
 
@@ -41,7 +41,7 @@ def slots(thing: object) -> list[str]:
 def members(item: Any) -> Iterable[tuple[Any, Any]]:
     """The (key, value) pairs directly inside a list, tuple, dict, layer or other object."""
     if not isinstance(item, COLLECTIONS):
-        return [*enumerate(getattr(item, "_layers", ())), *attributes(item).items()]
+        return [*enumerate(getattr(item, "_joined_layers", ())), *attributes(item).items()]
     if PLAIN.issuperset(map(type, item.values() if isinstance(item, dict) else item)):
         return ()  # a vocabulary or a log, say, which may be long
     return item.items() if isinstance(item, dict) else enumerate(item)
@@ -82,7 +82,9 @@ def chain(model: Any, position: str = "") -> list[tuple[str, Any]]:
 
 def dtype_of(model: Any) -> DType | None:
     """The dtype of its parameters. None if it has none, and so follows its input."""
-    for layer in model._layers or (model,):  # every `predict` asks, so look here before walking
+    for layer in model._joined_layers or (
+        model,
+    ):  # every `predict` asks, so look here before walking
         if isinstance(weight := layer.__dict__.get("weight"), BaseParameter):
             return weight.value.dtype
     for _, item in walk(model):
@@ -158,7 +160,7 @@ class LayerError(ValueError):
 
 def name_position(error: ValueError, model: Any) -> None:
     """Reword an error that came from inside `model`, to give the layer's position."""
-    takes_x = map(id, (None, model, *model._layers[:1]))
+    takes_x = map(id, (None, model, *model._joined_layers[:1]))
     if isinstance(error, LayerError):
         error.args = (error.text.replace("{layer}", locate(error.layer, model)),)
     elif isinstance(error, NotFiniteError) and id(error.layer) not in takes_x:

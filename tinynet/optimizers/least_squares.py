@@ -127,7 +127,7 @@ def _nonzero_slopes(factors: list[tuple[Array, Array]], room: Array) -> tuple[Ar
 
 def _owner(parameter: Parameter, traces: list[Trace]) -> Trace:
     """The Dense layer that holds this parameter, with only built-in containers around it."""
-    opened = (one for one in traces if not (built_in(one.layer) and one.layer._layers))
+    opened = (one for one in traces if not (built_in(one.layer) and one.layer._joined_layers))
     owner = next(one for one in opened if any(p is parameter for p in one.layer.parameters()))
     if built_in(owner.layer) is not Dense:
         raise ValueError(

@@ -220,4 +220,4 @@ def backward_options(model: Layer) -> dict[str, bool]:
     if "input_grad" not in (getattr(model.backward, "__kwdefaults__", None) or ()):
         return {}
     is_chain = model._declared.joins == "chain"
-    return backward_options(model._layers[0]) if is_chain else {"input_grad": False}
+    return backward_options(model._joined_layers[0]) if is_chain else {"input_grad": False}
