@@ -163,6 +163,22 @@ def test_an_optimizer_with_no_learning_rate_is_put_back_too():
     assert (weights(model) == weights(relus())).all()
 
 
+def test_a_users_optimizer_goes_back_with_its_dict_of_velocities():
+    class Heavy(tn.Optimizer):
+        def step(self):
+            for index, p in enumerate(self.parameters):
+                self.velocities[index] = 0.9 * self.velocities.get(index, 0) + p.grad
+                p.value -= self.lr * self.velocities[index]
+
+    model = relus()
+    optimizer = Heavy(model.parameters(), 50)
+    optimizer.velocities = {}
+    with pytest.raises(FloatingPointError):
+        train(model, x, y, loss=MSE, optimizer=optimizer, epochs=999)
+    optimizer.lr = 0.02
+    assert train(model, x, y, loss=MSE, optimizer=optimizer, epochs=200).loss[-1] < 0.01
+
+
 def test_a_validation_loss_of_nan_from_finite_predictions_is_reported():
     class Root(tn.MSE):
         def forward(self, prediction, target):

@@ -392,6 +392,14 @@ class TestLevenbergMarquardt:
         a = np.random.default_rng(0).normal(size=(size, 2 * size))
         assert_allclose(a @ a.T @ solver(a @ a.T)(a[:, 0]), a[:, 0], atol=1e-10)
 
+    def test_on_epoch_may_change_a_layers_setting(self):
+        model = tn.Sequential(tn.Dense(2, 2, rng=0), tn.LeakyReLU(1.0))
+        y = np.where(X > 0, X, 0.3 * X)
+        train(
+            model, LM, y=y, on_epoch=lambda _: setattr(model[1], "negative_slope", 0.3), epochs=40
+        )
+        assert_allclose(model(X), y, atol=1e-12)
+
     def test_following_the_valley_beats_plain_steps(self, monkeypatch):
         def final():
             return train(tn.mlp([2, 8, 8, 1], rng=0), LM, y=Y[:, 0], epochs=60).loss[-1]

@@ -118,7 +118,7 @@ def test_a_users_prepare_target_is_applied_once():
 
     class Logged(Smoothed):
         def backward(self, p, t):
-            return super().backward(p, t)
+            return super().backward(p, 1 * t)
 
     options = {"batch_size": 3, "rng": 0}
     expected = train(network(), X, 0.8 * Y + 0.1, **options).loss
@@ -234,6 +234,53 @@ def test_a_users_predict_may_return_anything(decide, rows):
 
     x, dense = normal(rows, 2), tn.Dense(2, 2, rng=0)
     np.testing.assert_array_equal(Deciding(dense)(x), decide(dense(x)), strict=True)
+
+
+def test_a_layer_that_builds_itself_on_first_use_sees_the_real_data():
+    class Centre(Gain):
+        width = None
+
+        def forward(self, x):
+            if self.width != x.shape[1]:
+                self.width, self.seen["mean"], self.name = x.shape[1], x.mean(axis=0), "built"
+            return super().forward(x - self.seen["mean"])
+
+    layer = Centre(2)
+    layer.seen = {}
+    train(tn.Sequential(layer, network()))
+    close(layer.seen["mean"], X.mean(axis=0))
+
+
+def test_a_loss_may_keep_what_its_forward_computed():
+    class Keeping(tn.Loss):
+        def forward(self, p, t):
+            self.error = p - t
+            return (self.error**2).mean()
+
+        def backward(self, p, t):
+            return 2 * self.error / p.size
+
+    ours, theirs = (
+        train(network(), loss=loss, sample_weight=[1, 2, 3, 4]) for loss in (tn.MSE(), Keeping())
+    )
+    close(theirs.loss, ours.loss)
+
+
+def test_terms_need_not_be_floats():
+    class Mistakes(tn.Loss):
+        def terms(self, p, t):
+            return (p > 0.5) != t
+
+    assert Mistakes()([0, 0, 0, 0], [1, 1, 1, 0]) == 0.75
+
+
+def test_fit_gives_the_position_of_a_layer_that_got_no_gradient():
+    class Forgetful(tn.Tanh):
+        def backward(self, grad, y):
+            pass
+
+    with pytest.raises(ValueError, match="Dense at position 0 got None"):
+        train(network(activation=Forgetful))
 
 
 def test_a_users_private_names_are_their_own():

@@ -266,11 +266,11 @@ def test_patience_warns_of_a_class_that_training_lacks(output, loss, weights):
 
 def test_patience_rewinds_the_model_and_keeps_the_users_records():
     model = stateful()
-    model.states, model.outputs = [], []
+    model.states, model.outputs = [], {}
 
     def note(history):
         model.states.append(model[2].rng.bit_generator.state)
-        model.outputs.append(model(X))
+        model.outputs[len(history.loss)] = model(X)
         model.metadata["epochs"] = len(history.loss)
 
     history = train(model, validation=(X, Y), patience=3, epochs=999, on_epoch=note)

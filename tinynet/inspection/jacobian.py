@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.backprop.layer import Layer
+from tinynet.backprop.layer import Layer, Parameter
 from tinynet.inputs.arrays import Array, Data, as_floats
 from tinynet.inputs.settings import check_instance
 from tinynet.layers.batch_norm import BatchNorm
@@ -71,9 +71,7 @@ def _parameters_if_plain(model: Any) -> list[Any] | None:
     """
     if built_in(model) in (None, Dropout, BatchNorm):
         return None
-    found = (
-        [model.weight, model.bias or model.weight] if model._declared.sized_by == "weight" else []
-    )
+    found = [held for held in vars(model).values() if isinstance(held, Parameter)]
     for layer in model._joined_layers:
         if (inner := _parameters_if_plain(layer)) is None:
             return None

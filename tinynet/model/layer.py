@@ -148,13 +148,20 @@ def _pair_predict(cls: Any) -> None:
     is_ours = getattr(wrote_forward, "_runs_as", None) is wrote_forward
     if is_ours or cls.__mro__.index(wrote_forward) >= cls.__mro__.index(wrote_predict):
         return
-    if wrote_predict is not BaseLayer:
-        # A `predict` that was written before there was any real `forward` must be calling it.
-        written_for = _owner(wrote_predict, "forward")
-        if written_for is not object and BaseLayer not in written_for.__bases__:
-            cls.predict = _refuse
-    elif cls._predict_block is not BaseLayer._predict_block:
-        cls._predict_block = BaseLayer._predict_block if cls._declared.joins else _refuse
+    # Here a user's `forward` is newer than the `predict` that the class inherits.
+    if wrote_predict is BaseLayer:
+        if cls._declared.joins:  # a container can predict by that `forward`
+            cls._predict_block = BaseLayer._predict_block
+        elif cls._predict_block is not BaseLayer._predict_block:  # Dropout and BatchNorm cannot
+            cls._predict_block = _refuse
+    elif not _is_abstract(wrote_predict):  # an abstract class's `predict` suits any subclass
+        cls.predict = _refuse
+
+
+def _is_abstract(cls: type) -> bool:
+    """Does it have no `forward`, or only Layer's, which raises?"""
+    owner = _owner(cls, "forward")
+    return owner is object or BaseLayer in owner.__bases__
 
 
 def _owner(cls: type, method: str) -> type:

@@ -48,12 +48,19 @@ class PreparedTarget(np.ndarray[Any, Any]):
     Doing that again would cost time at every step of `fit`, and a user's might change it again.
     """
 
-    loss: Any = None  # a slice or copy does not inherit this
+    loss: Any = None
     unmarked: Array
 
 
-def as_prepared(target: Array, loss: object) -> Array:
-    marked = target.view(PreparedTarget)
+class _UsersTarget(PreparedTarget):
+    """What a user's loss makes from its target, and passes on to `super()`, is prepared too."""
+
+    def __array_finalize__(self, source: Any) -> None:
+        self.loss = getattr(source, "loss", None)
+
+
+def as_prepared(target: Array, loss: object, kind: type[PreparedTarget] = PreparedTarget) -> Array:
+    marked = target.view(kind)
     marked.loss, marked.unmarked = loss, target if type(target) is ndarray else np.asarray(target)
     return marked
 
@@ -63,6 +70,7 @@ def as_pair(prediction: Data, target: Data, loss: Any) -> tuple[Array, Array]:
     if type(target) is PreparedTarget and target.loss is loss and loss._runs_as:
         p, t = prediction, target.unmarked  # from `fit`, which looks for NaN in the loss
     elif loss._runs_as and _is_finite_table(prediction):
+        # [:] turns CrossEntropy's class indices into one-hot rows.
         p, t = prediction, loss.prepare_target(target, prediction.shape, prediction.dtype)[:]
     else:
         p, t = as_tables(prediction, target, loss)
@@ -99,7 +107,7 @@ def _converting(method: Any) -> Callable[..., Any]:
     @wraps(method)
     def converted(loss: Any, prediction: Data, target: Data, *args: Any, **kwargs: Any) -> Any:
         p, t = as_tables(prediction, target, loss)
-        result = method.__get__(loss)(p, as_prepared(t, loss), *args, **kwargs)
+        result = method.__get__(loss)(p, as_prepared(t, loss, _UsersTarget), *args, **kwargs)
         if isinstance(result, PreparedTarget):
             result = np.asarray(result)[()]
         if getattr(result, "ndim", 0) == 2 and np.ndim(prediction) < 2:

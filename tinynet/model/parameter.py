@@ -36,7 +36,7 @@ class BaseParameter:
     def __setattr__(self, name: str, new: Any) -> None:
         """Keep the shape and dtype of `.value` and `.grad`, by storing a converted copy."""
         held = self.__dict__
-        old = held.get(name, new)
+        old = held.get(name, new)  # the constructor's arrays have nothing to fit, so they pass
         # Each backward pass assigns a new array that fits, and that needs no copy. A view of
         # another array does, or a change to the gradient would change that array too.
         is_new = name == "grad" and type(new) is ndarray and new.base is None

@@ -1,22 +1,21 @@
 """Remember the state of a model or optimizer, and put it back without taking anything apart.
 
-The state is its parameters, its arrays, the attributes that are numbers, and its generators.
-Nothing else is touched, so a list that a user has been appending to keeps its records.
+The state is its parameters, arrays, numbers and generators, in attributes, lists and dicts. A
+user's records are not state: what is appended to a list stays there, and so does anything in a list
+or dict that was hung on a built-in layer, such as `model.log`.
 """
 
 import random
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from tinynet.inputs.arrays import Array, is_finite
+from tinynet.model.built_ins import built_in
 from tinynet.model.parameter import BaseParameter
-from tinynet.model.tree import COLLECTIONS, Node, attributes, members, walk
-
-_VALUES = (np.ndarray, np.generic, int, float, type(None))  # None may later become an array
+from tinynet.model.tree import COLLECTIONS, Node, attributes, walk
 
 
 class Snapshot:
@@ -25,11 +24,11 @@ class Snapshot:
     def __init__(self, *things: object) -> None:
         self._undo: list[Callable[[], object]] = []
         self._arrays: dict[str, Array] = {}
-        seen = set()
+        self._done: set[int] = set()
         for thing in things:
             for position, item in walk(thing):
-                if id(item) not in seen:
-                    seen.add(id(item))
+                if id(item) not in self._done:
+                    self._done.add(id(item))
                     self._remember(item, position, is_root=item is thing)
 
     def restore(self) -> None:
@@ -56,17 +55,30 @@ class Snapshot:
             if item.flags.writeable:
                 self._arrays[position] = copy = item.copy()
                 undo.append(partial(np.copyto, item, copy))
-        elif isinstance(item, list | dict):
-            arrays = [(key, held) for key, held in members(item) if isinstance(held, np.ndarray)]
-            undo.append(partial(_put_back, item, arrays))
+        elif isinstance(item, Node) and built_in(item):
+            self._remember_built_in(item)
+        elif isinstance(item, list):
+            undo.append(partial(item.__setitem__, slice(len(item)), item.copy()))
+        elif isinstance(item, dict):
+            undo.append(partial(_reset_dict, item, dict(item)))
         elif isinstance(item, np.random.Generator):
             undo.append(partial(setattr, item.bit_generator, "state", item.bit_generator.state))
         elif isinstance(item, np.random.RandomState):
             undo.append(partial(item.set_state, item.get_state()))
         elif type(item) is random.Random:
             undo.append(partial(item.setstate, item.getstate()))
-        elif isinstance(item, Node) or (is_root and not isinstance(item, COLLECTIONS)):
-            undo.append(partial(_reassign, item, attributes(item)))
+        elif isinstance(item, Node) or is_root:
+            undo.append(partial(_reset_attributes, item, attributes(item)))
+
+    def _remember_built_in(self, layer: Node) -> None:
+        """A built-in layer keeps no state in lists or dicts, so any that it has are records."""
+        own = {}
+        for name, held in attributes(layer).items():
+            if isinstance(held, COLLECTIONS):
+                self._done.update(id(x) for _, x in walk(held) if isinstance(x, COLLECTIONS))
+            else:
+                own[name] = held
+        self._undo.append(partial(vars(layer).update, own))
 
 
 def _refill(parameter: BaseParameter, value: Array, grad: Array) -> None:
@@ -74,23 +86,17 @@ def _refill(parameter: BaseParameter, value: Array, grad: Array) -> None:
     parameter.grad[...] = grad
 
 
-def _put_back(collection: Any, arrays: list[tuple[Any, Array]]) -> None:
-    for key, array in arrays:
-        with suppress(IndexError):  # the list has since been shortened
-            collection[key] = array
+def _reset_dict(current: dict[Any, Any], before: dict[Any, Any]) -> None:
+    for key, held in before.items():  # and not `update`, which a Counter would add up
+        current[key] = held
+    for key in current.keys() - before.keys():
+        del current[key]
 
 
-def _reassign(thing: object, before: dict[str, Any]) -> None:
-    for name, held in attributes(thing).items():
-        if name not in before:
-            if isinstance(held, _VALUES):
-                object.__delattr__(thing, name)
-        elif held is not before[name] and _is_state(before[name]) and _is_state(held):
-            object.__setattr__(thing, name, before[name])
-
-
-def _is_state(held: object) -> bool:
-    """An array or number, or a list, tuple or dict of arrays, such as an optimizer's sums."""
-    if isinstance(held, COLLECTIONS):
-        return any(isinstance(member, np.ndarray) for _, member in members(held))
-    return isinstance(held, _VALUES)
+def _reset_attributes(thing: object, before: dict[str, Any]) -> None:
+    now = attributes(thing)
+    for name in now.keys() - before.keys():
+        object.__delattr__(thing, name)
+    for name, held in before.items():
+        if name not in now or now[name] is not held:
+            object.__setattr__(thing, name, held)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tinynet.inputs.arrays import Array
-from tinynet.model.tree import COLLECTIONS, Node, join, label, members
+from tinynet.model.tree import COLLECTIONS, Node, attributes, join, label, members
 
 
 @dataclass(eq=False)
@@ -67,15 +67,18 @@ def _with_members(item: Any, changed: dict[Any, Any]) -> Any:
     """A shallow copy of a layer, list, tuple or dict, with these members replaced."""
     if isinstance(item, tuple):
         return getattr(item, "_make", tuple)(changed.get(i, old) for i, old in enumerate(item))
-    new = copy.copy(item)
-    if isinstance(item, Node) and item._joined_layers:
-        new._joined_layers = tuple(changed.pop(index) for index in range(len(item._joined_layers)))
-    for key, member in changed.items():
-        if isinstance(item, Node):
-            object.__setattr__(new, key, member)
-        else:
+    if not isinstance(item, Node):
+        new = copy.copy(item)
+        for key, member in changed.items():
             new[key] = member
-    return new
+        return new
+    twin = object.__new__(type(item))
+    vars(twin).update(vars(item))
+    if item._joined_layers:
+        twin._joined_layers = tuple(changed.pop(i) for i in range(len(item._joined_layers)))
+    for name, member in (attributes(item) | changed).items():
+        object.__setattr__(twin, name, member)
+    return twin
 
 
 def _recording(twin: Any, own: Trace) -> Any:

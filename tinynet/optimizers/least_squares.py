@@ -40,8 +40,7 @@ class LeastSquares:
         self.parameters = optimizer.parameters
         self.entries = data.rows * data.outputs  # N
         traces = trace(model)
-        self.twin = traces[0].twin
-        self.owners = [_owner(parameter, traces) for parameter in self.parameters]
+        self.positions = [_owner(parameter, traces).position for parameter in self.parameters]
         if mixer := first_to_differ(model, data.take(slice(32))[0], _forward_row_by_row):
             raise ValueError(
                 f"{mixer} mixes the rows of a batch, but LevenbergMarquardt needs each row's own "
@@ -50,6 +49,9 @@ class LeastSquares:
 
     def measure(self) -> Point:
         """The point where the model is now."""
+        # Trace it afresh for each iteration, as on_epoch may have changed a layer's settings.
+        traces = {one.position: one for one in trace(self.model)}
+        self.twin, self.owners = traces[""].twin, [traces[at] for at in self.positions]
         weights = read_values(self.parameters)
         return self.attempt(weights, weights)
 

@@ -66,8 +66,9 @@ class Guard:
         self._untried = self._snapshot()
         for name in self._untried.not_finite():
             if name not in self._allowed:
-                owner = "the optimizer's " * hasattr(self._optimizer, name.partition(".")[0])
-                raise self._give_up(owner + name, len(self._history.loss))
+                if hasattr(self._optimizer, name.partition(".")[0]):
+                    name = f"the optimizer's {name}"
+                raise self._give_up(name, len(self._history.loss))
 
     def growth(self, first_step: float, last_step: float, at_the_end: float) -> str:
         """A warning if the loss blew up but stayed finite, or else ""."""

@@ -19,6 +19,7 @@ from tinynet.model.built_ins import built_in
 from tinynet.model.layer import block_rows
 from tinynet.model.loss import as_prepared
 from tinynet.model.state import Snapshot
+from tinynet.model.tree import LayerError, name_position
 from tinynet.optimizers.full_batch import FullBatchOptimizer
 from tinynet.training.divergence import Guard, advice
 from tinynet.training.history import History
@@ -100,12 +101,15 @@ class Run:
                     if weights is not None:
                         loss = WeightedLoss(self.loss, weights)
                     target = as_prepared(target, loss)
-                # A user's model may write into its input. Our containers see to that themselves.
+                # A user's layer may write into x. If it is in a Sequential, that makes the copy.
                 given = x if is_ours else x.copy()
                 try:
                     value = float(step(model, loss, optimizer, given, target, **options))
                 except NotFiniteError:
                     value = math.nan
+                except LayerError as error:
+                    name_position(error, model)
+                    raise
                 self._last_step = value
                 if not self._steps:
                     self._first_step = value

@@ -127,8 +127,8 @@ def fit_quietly(
     try:
         run.train(_batches(data, data.rows, False, None), epochs, progress=False)
     except DivergenceError:
-        losses = run.history.loss
-        losses[min(len(losses), epochs - 1) :] = [math.nan] * max(epochs - len(losses), 1)
+        finite = run.history.loss[: epochs - 1]  # so that it ends in NaN, even after the last step
+        run.history.loss = finite + [math.nan] * (epochs - len(finite))
         return run.history, False
     return run.history, not run.warning
 

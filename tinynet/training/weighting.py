@@ -33,6 +33,8 @@ class WeightedLoss:
             if weight := weights.item(start):
                 mean = self.loss.forward(p[start:stop], as_prepared(t[start:stop], self.loss))
                 total += weight * float(mean) * (stop - start)
+        # `backward` comes next, and may count on what `forward` last saw being the whole batch.
+        self.loss.forward(prediction, as_prepared(target, self.loss))
         return total / len(weights)
 
     def backward(self, prediction: Array, target: Array) -> Array:
