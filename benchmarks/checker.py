@@ -9,7 +9,7 @@ import tinynet as tn
 from benchmarks.blind_cases import CASES
 from benchmarks.timing import markdown
 from tests.specimens import BUGS, CORRECT
-from tinynet.gradients.functions import GIVEN, ContractError, Point
+from tinynet.gradients.functions import GIVEN, Point
 from tinynet.gradients.pairs import Pair
 
 
@@ -28,6 +28,8 @@ def held_out(bench):
     peers = {"A fixed step": fixed_step}
     if bench.has("sklearn"):  # which brings SciPy
         peers["`scipy.optimize.check_grad`"] = scipys_check
+    if bench.has("torch"):
+        peers["`torch.autograd.gradcheck`"] = torchs_check
     for name, agrees in peers.items():
         caught, alarms = (sum(not passes(agrees, c) for c in cases) for cases in (bugs, right))
         rows.append([name, caught, alarms, "", ""])
@@ -44,31 +46,54 @@ def report_on(case):
 def passes(agrees, case):
     """A peer's verdict. It borrows our calling and rewinding, in place of an adapter per case."""
     pair = Pair(*case.make())
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         point = Point(pair, pair.given, GIVEN, np.random.default_rng(0))
         try:
-            gradients = point.backward(point.upstream)
-        except ContractError:
+            point.gradients = point.backward(point.upstream)
+        except ValueError:  # a backward that raises has been caught
             return False
-
-        def cost_in(name):
-            shape = pair.given[name].shape
-            return lambda flat: point.upstream @ point.forward({name: flat.reshape(shape)})
-
-        return all(
-            agrees(cost_in(k), gradients[k].ravel(), x.ravel()) for k, x in pair.given.items()
-        )
+        return not pair.faults and all(agrees(point, name) for name in pair.given)
 
 
-def fixed_step(cost, gradient, x, step=1e-5):
+def flattened(point, name):
+    """The weighted sum of the outputs as a function of one flat array; its gradient; the array."""
+    x = point.values[name]
+
+    def cost(flat):
+        return point.upstream @ point.forward({name: flat.reshape(x.shape)})
+
+    return cost, point.gradients[name].ravel(), x.ravel()
+
+
+def fixed_step(point, name, step=1e-5):
+    cost, gradient, x = flattened(point, name)
     slopes = [(cost(x + nudge) - cost(x - nudge)) / (2 * step) for nudge in step * np.eye(len(x))]
     return np.allclose(gradient, slopes, rtol=1e-5, atol=1e-8)
 
 
-def scipys_check(cost, gradient, x):
+def scipys_check(point, name):
     from scipy.optimize import check_grad
 
+    cost, gradient, x = flattened(point, name)
     return check_grad(cost, lambda _: gradient, x) <= 1e-5 * max(np.linalg.norm(gradient), 1)
+
+
+def torchs_check(point, name):
+    """At its defaults, which compare the whole Jacobians."""
+    import torch
+
+    class Wrapped(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            return torch.tensor(point.forward({name: x.detach().numpy().copy()}))
+
+        @staticmethod
+        def backward(context, grad):
+            gradient = torch.tensor(point.backward(grad.numpy())[name])
+            return gradient if point.function.takes_upstream else grad[0] * gradient
+
+    x = torch.tensor(point.values[name], requires_grad=True)
+    return torch.autograd.gradcheck(Wrapped.apply, [x], raise_exception=False)
 
 
 def own_layers(bench):

@@ -253,7 +253,7 @@ BUGS = {
         np.abs(X),
     ),
     "ReLU6's top": ("one-branch", lambda: pointwise(lambda x: x.clip(0, 6), lambda x: x > 0), X),
-    "dropped term": ("missing-path", lambda: layer_norm(drop=True), X),
+    "dropped term": ("unknown", lambda: layer_norm(drop=True), X),
     "rounded constant": ("approximate", lambda: gelu(0.7979), X),
     "zero shift forgotten": ("unknown", lambda: Gain(forget="shift"), X),
     "x for x^2, on bits": ("unknown", lambda: pointwise(lambda x: x**3, lambda x: 3 * x), BITS),

@@ -5,7 +5,7 @@ import pytest
 
 import tinynet as tn
 from tests.pair_specimens import CASES, Linear
-from tests.specimens import X, normal
+from tests.specimens import X, normal, softmax
 from tinynet.testing import assert_gradients
 
 
@@ -14,7 +14,12 @@ def check(name, seed=0):
     return tn.check_backward(forward, backward, **arrays)
 
 
-@pytest.mark.parametrize("name", CASES)
+SLOW = ("conv ", "lstm ", "rnn", "max_pool ", "spatial_norm ", "attention ", "batch_norm ")
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * name.startswith(SLOW)) for name in CASES]
+)
 def test_right_code_passes_and_each_bug_gets_its_own_name(name):
     cause, report = CASES[name][0], check(name)
     if cause is None:
@@ -60,9 +65,9 @@ def test_each_convention(make, factor):
     [
         (lambda a, b: None, lambda dy: dy, "an output of forward must be real numbers"),
         (lambda a, b: ({"a": a}, b), lambda dy, c: dy, "must be real numbers"),
-        (lambda a: a, lambda dy: dy, r"cannot take \(a, b\)"),
+        (lambda a, b, c: a, lambda dy: dy, r"needs c, and got only \(a, b\)"),
         (product, None, "there is no backward"),
-        (product, lambda dy: dy, r"1 output\(s\) and a cache"),
+        (product, lambda dy, c, lr: dy, r"1 output\(s\) and a cache"),
         (product, lambda dy, c: dy, r"1 gradient\(s\)"),
         (product, lambda dy, c: {"grad_a": dy}, "keyed"),
         (lambda: X, lambda dy: dy, "b is nudged in place"),
@@ -90,9 +95,9 @@ def test_a_report_uses_the_callers_names_and_indices():
 
 def test_a_report_gives_the_range_the_digits_the_line_and_a_table():
     assert "where x is above about 6," in check("relu6 with no top").failures[0].advice
-    assert "between about -3 and 3" in check("hard swish's middle").failures[0].advice
+    assert "above about -3 and below about 3" in check("hard swish's middle").failures[0].advice
     assert "about 4 digits" in check("rounded log 2").failures[0].advice
-    assert "db = dy.summ(0)" in check("affine typo").failures[0].advice
+    assert check("affine typo").lines[0].text == "db = dy.summ(0)"
     rows = [line.split() for line in check("inner factor").failures[0].table.splitlines()[1:]]
     x, theirs, measured = np.array([row[:3] for row in rows], float).T
     np.testing.assert_allclose([theirs, measured], np.outer([1, 3], np.cos(3 * x)), atol=0.01)
@@ -147,3 +152,116 @@ def test_arrays_named_like_forwards_arguments_may_come_in_any_order():
     x, w = np.random.default_rng(0).normal(size=(2, 3, 3))
     report = tn.check_backward(forward, lambda dy, c: (dy @ c[1].T, 2 * c[0].T @ dy), w=w, x=x)
     assert [(failure.wrt, failure.cause) for failure in report.failures] == [("w", "scale")]
+
+
+@pytest.mark.parametrize("factor", [1, 2])
+def test_arrays_go_to_the_arguments_of_their_names(factor):
+    a, b = normal(3), normal(3, seed=1)
+
+    def backward(dy):
+        return {"da": dy, "db": factor * 3 * dy}
+
+    for forward, arrays in [
+        (lambda a, gain=3.0, b=0.0: a + gain * b, {"b": b, "a": a}),
+        (lambda *, b, a: a + 3 * b, {"a": a, "b": b}),
+        (lambda b, other: other + 3 * b, {"a": a, "b": b}),
+        (lambda **p: p["a"] + 3 * p["b"], {"a": a, "b": b}),
+        (lambda p: p["a"] + p["gain"] * p["b"], {"p": {"a": a, "b": b, "gain": 3}}),
+        (lambda a: a + 3 * b, {"a": a, "b": b}),
+    ]:
+        report = tn.check_backward(forward, backward, **arrays)
+        assert report.findings[0].passed == ["a"] if factor == 2 else report.ok, report
+
+
+def test_a_cache_never_goes_into_a_learning_rate():
+    def backward(dy, lr=0.1):
+        assert lr == 0.1
+        return 2 * dy
+
+    assert tn.check_backward(lambda x: (2 * x, x), backward, x=X)
+    assert tn.check_backward(lambda x: (2 * x, 2), lambda dy, cache=None: cache * dy, x=X)
+
+
+class Stepping:
+    def __init__(self, b_rate=0.05):
+        self.W, self.b, self.b_rate = normal(4, 3), normal(3), b_rate
+
+    def forward(self, x):
+        self.x = x
+        return x @ self.W + self.b
+
+    def backward(self, dy, lr=0.05):
+        dx = dy @ self.W.T
+        self.W -= lr * self.x.T @ dy
+        self.b = self.b - self.b_rate * dy.sum(axis=0)
+        return dx
+
+
+@pytest.mark.parametrize(("b_rate", "causes"), [(0.05, []), (-0.05, ["sign"]), (0, ["missing"])])
+def test_a_backward_that_updates_is_checked_by_the_change(b_rate, causes):
+    net = Stepping(b_rate)
+    b = net.b
+    report = tn.check_backward(net.forward, net.backward, x=X, W=net.W, b=b)
+    assert [failure.cause for failure in report.failures] == causes and report.ok == (not causes)
+    assert "learning rate of 0.05." in report.findings[0].notes[0]
+    assert net.b is b and (normal(4, 3) == net.W).all()
+
+
+def test_a_training_step_on_outside_variables_is_checked_and_undone():
+    W = start = normal(4)
+    b = np.zeros(1)
+
+    def step():
+        nonlocal W
+        error = X @ W + b - 1
+        b[0] -= 0.3 * error.sum()
+        W = W - 0.3 * X.T @ error
+        return error @ error / 2
+
+    report = tn.check_backward(step, W=W, b=b)
+    assert report.ok and "rate of 0.3." in report.findings[0].notes[0] and W is start
+
+
+def test_arrays_of_the_object_that_were_not_given_are_named():
+    net = Stepping()
+    net.forward(X)
+    report = tn.check_backward(net.forward, net.backward, x=X)
+    assert report.ok and "Not checked, since they were not given: W, b." in report.findings[0].notes
+
+
+@pytest.mark.parametrize(("factor", "cause"), [(-1, "sign"), (6, "scale")])
+def test_a_factor_that_all_gradients_share_is_reported_once(factor, cause):
+    report = tn.check_backward(lambda a, b: (cost(a, b), (factor * b, factor * a)), a=X, b=X + 1)
+    (failure,) = report.failures
+    assert (failure.wrt, failure.cause) == ("a, b", cause) and "lost minus" not in str(report)
+    assert f"{factor} times the true one, so the direction is right" in failure.advice
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_guard_in_a_log_passes_with_a_note(seed):
+    x, labels = normal(10, 20, seed=seed), np.eye(10)
+
+    def network(W1, W2):
+        hidden = np.maximum(x @ W1, 0)
+        p = softmax(hidden @ W2)
+        error = (p - labels) / 10
+        gradients = x.T @ (error @ W2.T * (hidden > 0)), hidden.T @ error
+        return -(labels * np.log(p + 1e-7)).sum() / 10, gradients
+
+    report = tn.check_backward(network, W1=normal(20, 8) / 5, W2=normal(8, 10) / 5)
+    assert report.ok and "digits only" in str(report), report
+
+
+def test_one_fault_does_not_hide_the_next_and_the_table_says_what_passed():
+    def backward(dy):
+        return dy, -X.T @ dy, dy.sum(axis=0)
+
+    arrays = {"a": normal(5, 2), "W": normal(4, 2), "b": np.zeros((1, 2))}
+    report = tn.check_backward(lambda a, W, b: a + X @ W + b, backward, **arrays)
+    rows = [row.split() for row in str(report).splitlines()[1:4]]
+    assert {row[1]: row[-1] for row in rows} == {"a": "ok", "W": "sign", "b": "shape"}
+
+
+def test_equal_slopes_are_not_marked_wrong():
+    report = tn.check_backward(lambda x: (np.sin(x), x), lambda dy, x: np.cos(x), x=X)
+    assert report.failures[0].cause == "ignores-upstream" and not report.failures[0].table

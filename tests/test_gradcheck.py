@@ -150,8 +150,8 @@ def test_a_report_shows_a_losss_own_values_and_the_line_of_a_crash():
     wrong = s.FormulaLoss(lambda p, y: (p * p).sum(), lambda p, y: p + 1)
     (failure,) = tn.gradcheck(wrong, [3], [0]).failures
     assert (failure.analytic, failure.numeric) == pytest.approx((4, 6))
-    (failure,) = tn.gradcheck(s.Affine(x=lambda layer, g, x: g * layer.b), X).failures
-    assert "test_gradcheck.py, line" in failure.advice and ".value" in failure.advice
+    report = tn.gradcheck(s.Affine(x=lambda layer, g, x: g * layer.b), X)
+    assert "g * layer.b" in report.lines[0].text and ".value" in report.failures[0].advice
 
 
 def test_kinks_are_reported_as_skipped():
@@ -177,6 +177,7 @@ def test_everything_is_left_exactly_as_it_was():
     assert all(p.value is array for p, array in zip(model.parameters(), arrays))
 
 
+@pytest.mark.slow
 def test_one_wrong_entry_among_a_quarter_of_a_million_is_found():
     layer = s.Affine(500, 500, w=lambda _, g, x: s.nudged(x.T @ g, (400, 31), 1.000001))
     (failure,) = tn.gradcheck(layer, normal(8, 500)).failures
@@ -186,13 +187,18 @@ def test_one_wrong_entry_among_a_quarter_of_a_million_is_found():
 def test_the_testing_helpers_raise_with_the_report():
     with pytest.raises(AssertionError, match="gradient of input: sign"):
         assert_gradients(s.pointwise(np.cos, np.sin), X)
+    check_layer(lambda: s.pointwise(np.log, lambda x: 1 / x), max_examples=10)
+
+
+@pytest.mark.slow
+def test_check_layer_shrinks_a_failure_to_the_smallest_case():
     with pytest.raises(AssertionError, match=r"x = \[\[0.0, 0.0\]\], shape \(1, 2\)"):
         check_layer(lambda n: s.Affine(n, n, w=lambda _, g, x: g.T @ x))
     with pytest.raises(AssertionError, match="no example could be verified"):
         check_layer(lambda: s.pointwise(lambda x: x * np.nan, np.ones_like), max_examples=3)
-    check_layer(lambda: s.pointwise(np.log, lambda x: 1 / x))
 
 
+@pytest.mark.slow
 def test_check_layer_leaves_no_folder(tmp_path):
     code = "import tinynet as tn; tn.testing.check_layer(tn.Tanh, max_examples=3)"
     path = {"PYTHONPATH": str(Path(tn.__file__).parent.parent)}
@@ -299,8 +305,49 @@ def test_an_interrupt_at_any_moment_leaves_everything_as_it_was():
         assert all(p.value is array for p, array in zip(model.parameters(), arrays))
 
 
+@pytest.mark.slow
 def test_a_model_whose_sigmoid_is_saturated_both_ways_passes():
     model = tn.mlp([2, 8, 1], activation=tn.LeakyReLU, output=tn.Sigmoid, rng=6)
     for parameter in model.parameters():
         parameter.value *= 150
     assert all(tn.gradcheck(model, s.normal(4, 2, seed=seed)) for seed in range(30))
+
+
+def test_the_gradient_of_the_logits_in_place_of_bces_gets_a_report():
+    class Fused(tn.BCE):
+        def backward(self, p, t):
+            return (p - t) / p.size
+
+    model = tn.mlp([4, 3, 1], output=tn.Sigmoid, rng=0)
+    report = tn.gradcheck(model, X, [0, 1, 0, 1, 1], loss=Fused())
+    assert blamed(report) == [("Fused", "input", "unknown")]
+    assert report.lines[0].text == "return (p - t) / p.size"
+
+
+def test_a_fault_of_contract_does_not_hide_a_wrong_gradient():
+    layer = s.Affine(w=lambda s, g, x: s.w.grad + x.T @ g, b=lambda s, g, x: -g.sum(axis=0))
+    assert blamed(tn.gradcheck(layer, X)) == [
+        ("Affine", "w", "accumulates"),
+        ("Affine", "b", "sign"),
+    ]
+
+
+def test_a_container_that_spoils_only_a_parameters_gradient_is_caught():
+    class Halving(s.Residual):
+        def backward(self, grad, cache):
+            result = super().backward(grad, cache)
+            self.inner.bias.grad /= 2
+            return result
+
+    report = tn.gradcheck(Halving(tn.Dense(4, 4, rng=0)), X)
+    assert blamed(report) == [("Halving", "inner.bias", "scale")]
+
+
+def test_the_passes_through_a_layer_do_not_grow_with_depth():
+    def passes(depth):
+        count = itertools.count()
+        first = s.pointwise(lambda x: x + 0 * next(count), np.ones_like)
+        assert_gradients(tn.Sequential(first, tn.mlp([4] * depth, rng=0)), X)
+        return next(count)
+
+    assert passes(9) < 1.3 * passes(3)

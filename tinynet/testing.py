@@ -8,7 +8,7 @@ import numpy as np
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
 from tinynet.extras import needs
-from tinynet.gradients.factories import arguments, build, input_width
+from tinynet.gradients.command import arguments, build, fitting_width
 from tinynet.gradients.layers import gradcheck
 from tinynet.gradients.pairs import check_backward
 
@@ -57,7 +57,7 @@ def check_layer(factory: Any, *, inputs: int | None = None, max_examples: int = 
         width = inputs or data.draw(sizes, label="inputs")
         rng = np.random.default_rng(data.draw(st.integers(0, 999), label="seed"))
         subject = build(factory, width, data.draw(sizes, label="other widths"), rng)
-        shape = data.draw(sizes, label="rows"), inputs or input_width(subject, width)
+        shape = data.draw(sizes, label="rows"), inputs or fitting_width(subject, width)
         x = data.draw(arrays(np.float64, shape, elements=st.floats(-10, 10)), label="x")
         reports.append(report := gradcheck(subject, *arguments(subject, x, rng)))
         if report.failures:

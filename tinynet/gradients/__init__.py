@@ -4,17 +4,18 @@ What is checked
     functions.py   a function of named arrays, and that function at one point
     pairs.py       `check_backward`: anybody's code as such a function
     layers.py      `gradcheck`: a layer or a loss as such a function
-    parts.py       split a model into the layers that can be blamed
     state.py       rewind whatever a pass changes
-How
+Is it right?
     checking.py    the whole check of one function; start here
     points.py      choose where to check
     slopes.py      measure a slope, with an error bar
-    verdicts.py    hold a gradient against the slopes
-What went wrong
-    jacobians.py   the measured Jacobian beside backward's
-    causes.py      name the mistake; branches.py and paths.py each look for one family
+    comparing.py   compare a gradient with the slopes
+What is wrong, and where?
+    jacobians.py   the numerical Jacobian beside backward's
+    causes.py      name the mistake
+    recording.py   list the arrays that each line of a pass makes
+    lines.py       find the faulty line
     reports.py     say it
-For the command line and `tinynet.testing`
-    command.py, factories.py
+
+command.py is `tinynet gradcheck`, and arrays.py has small measures of arrays.
 """

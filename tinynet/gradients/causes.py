@@ -1,67 +1,76 @@
-"""Name the mistake behind a wrong gradient.
+"""Name the mistake behind a wrong gradient, from the way in which its two Jacobians differ.
 
-Each familiar mistake predicts what backward gives. A cause is named only if its prediction holds,
-because a wrong name is worse than "unknown". Each test returns its advice, or None.
+A cause is named only if its pattern holds, because a wrong name is worse than "unknown". Each test
+gets the Jacobians at every point, a wrong one first, and returns its advice or None.
 """
 
 import math
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from itertools import pairwise
 
 import numpy as np
 
-from tinynet.backprop.activations import sigmoid
-from tinynet.gradients import branches, paths
-from tinynet.gradients.arrays import largest, random_direction, same
-from tinynet.gradients.functions import Point
-from tinynet.gradients.jacobians import Comparison, Jacobians
-from tinynet.inputs.arrays import Array
+from tinynet.gradients.arrays import largest, norm, same
+from tinynet.gradients.comparing import SMALL, relative_error
+from tinynet.gradients.functions import GIVEN, NEARBY, Point
+from tinynet.gradients.jacobians import Jacobian, measure
+from tinynet.text import table
 
-Formula = Callable[[Array], Array]
+UNKNOWN = "No familiar mistake fits."
 
 
-def name_cause(comparison: Comparison) -> tuple[str, str]:
+def name_cause(jacobians: list[Jacobian], worst_entry: float) -> tuple[str, str]:
     """The cause, and a sentence on what to look at."""
-    wrt, worst = comparison.wrt, comparison.worst
-    if not math.isfinite(worst.analytic):
+    wrt = jacobians[0].wrt
+    if not math.isfinite(worst_entry):
         return "non-finite", (
             "backward gives NaN or inf where forward has finite slopes, which would ruin "
             "training. Look for 0/0, inf * 0, or an exp that overflows."
         )
-    if all(wrt in other.unset for other in comparison.points if not other.far_array):
+    if all(wrt in j.point.unset for j in jacobians if not j.point.far_array):
         return "missing", f"backward gives no gradient for {wrt}, but the output depends on it."
+    if not any(j.reaches.any() for j in jacobians):
+        return "unknown", f"The output does not move with {wrt}. Does forward read another copy?"
     tests = [
         ("ignores-upstream", _ignores_upstream),
-        ("mutates", _mutates),
-        ("unknown", _not_linear),  # then backward has no Jacobian to compare
-        ("unknown", _not_read),
+        ("mutates" if jacobians[0].point.function.writes else "unknown", _not_linear),
         ("no-local-derivative", _no_local_derivative),
         ("sign", _sign),
         ("scale", _scale),
         ("input-for-output", _input_for_output),
-        ("transpose", paths.transpose),
-        ("axis", paths.axis),
-        ("unknown", _penalty),
+        ("transpose", _transpose),
+        ("axis", _axis),
         ("approximate", _approximate),
-        ("one-branch", branches.one_branch),
-        ("diagonal-only", paths.diagonal_only),
-        ("missing-path", paths.missing_path),
+        ("one-branch", _one_branch),
+        ("diagonal-only", _diagonal_only),
+        ("missing-path", _missing_path),
     ]
-    if not comparison.wrong_samples:  # the error is too fine for the Jacobians to show
+    if not jacobians[0].is_plainly_wrong:  # the error is too fine to show any pattern
         tests = [("approximate", _approximate)]
     for cause, test in tests:
-        if advice := test(comparison):
-            return cause, advice
-    return "unknown", "No familiar mistake fits. Derive it again, by each path and branch."
+        with suppress(Exception):  # the code may refuse the values that a test tries
+            if advice := test(jacobians):
+                return cause, advice
+    return "unknown", UNKNOWN
 
 
-def _ignores_upstream(comparison: Comparison) -> str | None:
-    point = comparison.wrong_samples[0].point
-    gradient = point.gradients[comparison.wrt]
+def constant_factor(jacobians: list[Jacobian]) -> float | None:
+    """The number by which the true gradient was multiplied, if it is the same at every point."""
+    ratio = jacobians[0].ratio()
+    return ratio if abs(ratio) > 0 and _is_scaled(jacobians, lambda _: ratio) else None
+
+
+def _is_scaled(jacobians: list[Jacobian], factor: Callable[[Jacobian], float]) -> bool:
+    return not any(j.differs(j.claimed / factor(j)).any() for j in jacobians)
+
+
+def _ignores_upstream(jacobians: list[Jacobian]) -> str | None:
+    point, wrt = jacobians[0].point, jacobians[0].wrt
+    gradient = point.gradients[wrt]
     if not point.function.takes_upstream or not gradient.any():
         return None
-    other = -3 * point.upstream + random_direction(point.upstream.shape, comparison.rng)
-    if not same(point.backward(other)[comparison.wrt], gradient):
+    if not same(point.backward(0.3 - 3 * point.upstream)[wrt], gradient):
         return None
     return (
         "The result is the same whatever the upstream gradient is. The chain rule multiplies "
@@ -69,193 +78,220 @@ def _ignores_upstream(comparison: Comparison) -> str | None:
     )
 
 
-def _is_linear(sample: Jacobians) -> bool:
-    point = sample.point
+def _not_linear(jacobians: list[Jacobian]) -> str | None:
+    """Then backward has no Jacobian, and the later tests do not apply."""
+    point, wrt = jacobians[0].point, jacobians[0].wrt
     if not point.function.takes_upstream:
-        return True
-    scaled = point.backward(-2 * point.upstream)[sample.wrt]  # which rounds just the same
-    return same(scaled, -2 * point.gradients[sample.wrt], 1e-9)
-
-
-def _mutates(comparison: Comparison) -> str | None:
-    if not comparison.failing.function.notes:
         return None
-    if not _is_linear(comparison.wrong_samples[0]):
-        return "backward updates an array and then uses the new values. Update it last."
-    if comparison.mended_by(
-        lambda s: s.pick(s.point.backward(s.point.upstream, between=s.point.values)[s.wrt])
-    ):
-        return "forward overwrites an array that backward still needs. Work on a copy."
-    return None
-
-
-def _not_linear(comparison: Comparison) -> str | None:
-    if _is_linear(comparison.wrong_samples[0]):
+    if same(point.backward(-2 * point.upstream)[wrt], -2 * point.gradients[wrt], 1e-7):
         return None
     return (
-        "The result is not in proportion to the upstream gradient. Look for a mask, a clip or a "
-        "derivative that is applied to that gradient, or a term that is not multiplied by it."
+        "The result is not in proportion to the upstream gradient. Look for a weight that is "
+        "updated before it is used, a mask or derivative applied to the gradient itself, or a "
+        "term that is not multiplied by it."
     )
 
 
-def _not_read(comparison: Comparison) -> str | None:
-    if any(sample.measured.any() for sample in comparison.samples):
-        return None
-    return (
-        f"The output does not move with {comparison.wrt}, yet backward gives it a gradient. Is "
-        "forward flat there, or does it read another copy of the array?"
-    )
-
-
-def _no_local_derivative(comparison: Comparison) -> str | None:
-    points = comparison.points
-    if all(p.shapes == [p.values[comparison.wrt].shape] for p in points) and all(
-        same(p.gradients[comparison.wrt].ravel(), p.upstream) for p in points
-    ):
+def _no_local_derivative(jacobians: list[Jacobian]) -> str | None:
+    if all(j.keeps_shape and same(j.claimed, j.pick(j.point.upstream)) for j in jacobians):
         return "backward hands the upstream gradient on unchanged. Multiply it by dy/dx."
-    for name, (right, _) in _SQUASHES.items():
-        if comparison.mended_by(partial(_with_derivative, right, np.ones_like)):
-            return f"backward leaves out the {name}."
     return None
 
 
-def _sign(comparison: Comparison) -> str | None:
-    if comparison.mended_by(lambda sample: -sample.claimed):
+def _sign(jacobians: list[Jacobian]) -> str | None:
+    if _is_scaled(jacobians, lambda _: -1):
         return "The size is right and the sign is wrong. Look for a lost minus."
     return None
 
 
-def _ratio(sample: Jacobians) -> float:
-    """backward's gradient over the true one, at the entry that is measured best."""
-    sharpness = np.nan_to_num(np.abs(sample.true) / sample.slack)
-    best = sharpness.argmax()
-    return float(sample.claimed[best] / sample.true[best]) if sharpness[best] > 30 else math.nan
-
-
-def _lengths(point: Point) -> dict[str, int]:
-    """What a sum may have been divided by."""
-    name, x = next(iter(point.values.items()))
-    lengths = {f"the length of axis {axis} of {name}": n for axis, n in enumerate(x.shape)}
-    if point.function.any_rows:
-        lengths = {"the batch size": len(x)} | lengths
-    return lengths | {"the number of entries": x.size}
-
-
-def _scale(comparison: Comparison) -> str | None:
-    def scaled_by(factor: Callable[[Jacobians], float]) -> bool:
-        return comparison.mended_by(lambda sample: sample.claimed / factor(sample))
-
-    def length(name: str, power: int, sample: Jacobians) -> float:
-        return float(_lengths(sample.point)[name] ** power)
-
-    ratio = _ratio(comparison.wrong_samples[0])
-    if not ratio or not math.isfinite(ratio):
+def _scale(jacobians: list[Jacobian]) -> str | None:
+    first, ratio = jacobians[0], jacobians[0].ratio()
+    if not abs(ratio) > 0 or abs(ratio - 1) < 0.01:  # so near 1, it is a rounded constant
         return None
-    for name, count in _lengths(comparison.failing).items():
-        for power, verb in ((1, "multiplied"), (-1, "divided")):
-            if count > 2 and scaled_by(partial(length, name, power)):
-                return (
-                    f"The gradient is the true one {verb} by {name} ({count}), a factor of "
-                    f"{count**power:.6g}. Look for a sum that should be a mean, or a mean that "
-                    "should be a sum."
-                )
-    if abs(ratio - 1) < 0.01:
-        return None  # that is a rounded constant
-    if scaled_by(lambda _: ratio):
-        if math.isclose(abs(math.log2(abs(ratio))), 1, rel_tol=1e-4):
-            return f"The gradient is {ratio:.6g} times the true one. Look for a factor of 2."
-        return f"The gradient is {ratio:.6g} times the true one. Look for a lost or extra factor."
-    sample = comparison.wrong_samples[0]
-    if len(np.unique(sample.claimed[sample.wrong])) >= 3 and scaled_by(lambda s: _ratio(s) or 1):
-        return (
-            "The gradient is the true one times a factor that changes from point to point, such "
-            f"as {ratio:.6g}. Look for a lost or extra factor that all entries share."
-        )
-    return None
-
-
-def _input_for_output(comparison: Comparison) -> str | None:
-    for name, (right, wrongs) in _SQUASHES.items():
-        if any(comparison.mended_by(partial(_with_derivative, right, wrong)) for wrong in wrongs):
+    is_constant = constant_factor(jacobians) is not None
+    varies = len(np.unique(first.claimed[first.wrong])) >= 3  # or any ratio would fit
+    if not is_constant and not (varies and _is_scaled(jacobians, lambda j: j.ratio() or 1)):
+        return None
+    given = min(jacobians, key=lambda j: (not j.is_plainly_wrong, j.point.name != GIVEN))
+    ratio, x = given.ratio(), next(iter(given.point.values.values()))
+    lengths = {x.size: "the number of entries"}
+    if x.ndim > 1:
+        lengths[len(x)] = "the batch size" if first.point.function.in_model else "the row count"
+    for count, name in lengths.items():
+        if count > 2 and math.isclose(max(ratio, 1 / ratio), count, rel_tol=1e-4):
             return (
-                f"The {name} is applied to the wrong array. It is written in terms of the "
-                "output y, so check what forward puts in the cache."
+                f"The gradient is the true one {'multiplied' if ratio > 1 else 'divided'} by "
+                f"{name} ({count}). Look for a sum that should be a mean, or the reverse."
             )
-    if not comparison.is_elementwise:
+    where = "" if is_constant else " at one point, and another multiple at the next"
+    hint = "a factor of 2" if round(abs(ratio), 4) in (0.5, 2) else "a lost or extra factor"
+    return f"The gradient is {ratio:.5g} times the true one{where}. Look for {hint}."
+
+
+def _input_for_output(jacobians: list[Jacobian]) -> str | None:
+    """Feed the output back in. A formula that got y for x, or x for y, then gives itself away."""
+    if not all(j.is_elementwise for j in jacobians):
         return None
-    # Feed the output back in. A formula that got y for x, or x for y, then gives itself away.
-    sample = comparison.wrong_samples[0]
-    at_y = sample.moved_to({sample.wrt: sample.point.output.reshape(sample.shape)})
-    if at_y is None:
+    at_x, old = jacobians[0], jacobians[0].point
+    old.state.restore()
+    values = old.values | {at_x.wrt: old.output.reshape(at_x.shape)}
+    point = Point(old.function, values, NEARBY, np.random.default_rng(0))
+    point.upstream, point.gradients = old.upstream, point.backward(old.upstream)
+    at_y = Jacobian(point, at_x.wrt, at_x.entries)
+    if not np.median(at_y.slack) < 0.1 * np.median(np.abs(at_x.claimed - at_x.true)):
         return None
-    if not (at_y.slack < 0.01 * np.abs(sample.claimed - sample.true))[sample.wrong].all():
-        return None
-    if not at_y.differs(sample.claimed).any():
+    if not at_y.differs(at_x.claimed).any():
         return "The derivative is taken at the output y, not at x. Check what is in the cache."
-    if not sample.differs(at_y.claimed).any():
+    if not at_x.differs(at_y.claimed).any():
         return "The formula is right for the output y, but gets x. Check what is in the cache."
     return None
 
 
-def _with_derivative(right: Formula, wrong: Formula, sample: Jacobians) -> Array:
-    """The gradient with a wrong last derivative, found from the output, swapped for the right."""
-    point = sample.point
-    true, used = right(point.output), wrong(point.output)
-    if not (point.function.takes_upstream and true.min() > 1e-6 and np.abs(used).min() > 1e-6):
-        return np.full(len(sample.entries), np.nan)  # x cannot be had from y
-    return sample.pick(point.backward(point.upstream * true / used)[sample.wrt])
+def _transpose(jacobians: list[Jacobian]) -> str | None:
+    j = jacobians[0]
+    gradient = j.point.gradients[j.wrt].ravel()
+    misplaced = j.wrong & (np.abs(j.true) > 30 * j.slack)
+    found = [
+        np.count_nonzero(np.abs(gradient - true) <= error)
+        for true, error in zip(j.true[misplaced], j.error_bar[misplaced])
+    ]
+    if len(found) >= 2 and min(found) >= 1 and np.median(found) == 1:
+        return (
+            "The right numbers are in the wrong places. Look for a missing or extra .T, a flip, "
+            "or a reshape that should be a transpose."
+        )
+    if j.point.output.size == gradient.size and not j.is_elementwise:
+        # Backward should apply the Jacobian's transpose. Did it apply the Jacobian?
+        applied, error = measure(j.point, j.wrt, j.point.upstream)
+        if (np.abs(gradient - applied) <= error + 1e-8 * largest(applied)).all():
+            return (
+                "A matrix is the wrong way round. Look for a missing or extra .T, or for a shift "
+                "or reordering that backward repeats when it should undo it."
+            )
+    return None
 
 
-def _penalty(comparison: Comparison) -> str | None:
-    """A penalty that is lost looks just like one with a wrong factor, so this names no cause."""
-    sample = comparison.wrong_samples[0]
-    lost = (sample.true - sample.claimed) / sample.point.upstream[0]
-    if not sample.point.is_cost or len(lost) < 3 or not paths.is_multiple(lost, sample.x):
+def _axis(jacobians: list[Jacobian]) -> str | None:
+    j = jacobians[0]
+    size, first = math.prod(j.shape), j.claimed[0]
+    if size > 1 and same(j.claimed, np.full_like(j.claimed, first)):
+        slopes, error = measure(j.point, j.wrt, np.ones(size))
+        total, slack = slopes @ j.point.upstream, norm(error) + 1e-6 * abs(first)
+        counts = (1, size, j.point.output.size)  # a mean over everything is the same slip
+        if any(abs(first * n - total) <= slack * n < abs(total) / 10 for n in counts):
+            return "Every entry gets the total of them all. Give the sum an axis=."
+    if not j.keeps_shape:
         return None
-    factor = lost @ sample.x / (sample.x @ sample.x)
+    _, lost, invented = j.paths()
+    places = np.indices(j.shape).reshape(len(j.shape), -1)
+    apart = places[:, j.entries, None] != places[:, None]  # (axes, entries, outputs)
+    true, made_up = (
+        np.flatnonzero((apart & pairs).any(axis=(1, 2))).tolist() for pairs in (j.reaches, invented)
+    )
+    if true and set(made_up) - set(true) and lost[j.diagonal].mean() < 0.1:
+        return (
+            f"forward mixes entries along axes {true}, and backward along axes {made_up}. "
+            "Look at the axis= and keepdims= of each sum or mean."
+        )
+    return None
+
+
+def _approximate(jacobians: list[Jacobian]) -> str | None:
+    errors = [j.wrong * relative_error(j.claimed, j.true, largest(j.true)) for j in jacobians]
+    # An epsilon counts for more at a far point, and a mistake can be small at any one point.
+    worst = max(largest(e) for e, j in zip(errors, jacobians) if not j.point.far_array)
+    only_far = not worst and jacobians[0].point.far_array
+    if only_far or worst > SMALL or any(np.median(error) > 0.01 for error in errors):
+        return None
     return (
-        f"Adding {factor:.4g} * {sample.wrt} makes it right. Look for a weight penalty whose "
-        "gradient is left out, or has the wrong factor."
+        f"It agrees to about {round(-math.log10(worst or 1e-7))} digits. Look for an epsilon that "
+        "only one of forward and backward has, or for a rounded constant."
     )
 
 
-def _approximate(comparison: Comparison) -> str | None:
-    floor = 0.02 * largest(comparison.failing.gradients[comparison.wrt])
-    worst = comparison.worst.size / (abs(comparison.worst.slope.value) + floor + 1e-300)
-    for sample in comparison.samples:
-        scale = np.abs(sample.true) + 0.02 * largest(sample.true)
-        errors = np.where(sample.wrong, np.abs(sample.claimed - sample.true) / scale, 0)
-        if np.median(errors) > 0.01:
-            return None
-        # An epsilon counts for more at points that the checker chose; a slip can hide at one point.
-        if sample.point is comparison.failing or (
-            comparison.is_elementwise and not sample.point.far_array
-        ):
-            worst = max(worst, errors.max())
-    if worst > 0.04:
+def _one_branch(jacobians: list[Jacobian]) -> str | None:
+    """For an elementwise function: do the wrong entries lie in ranges of x of their own?"""
+    if jacobians[0].point.is_cost or not all(j.is_elementwise for j in jacobians):
         return None
+    rows = []
+    for j in jacobians:
+        bar = j.error_bar + 1e-7 * (largest(j.true) or largest(j.claimed))
+        errors = np.abs(j.claimed - j.true) / bar
+        rows.append(np.array([j.x, errors])[:, (errors > 1) | (bar < 0.01 * largest(j.true))])
+    x, errors = np.hstack(rows)
+    x, errors = np.sort(x), errors[x.argsort()]
+    wrong = errors > 1
+    edges = np.flatnonzero(wrong[1:] != wrong[:-1])
+    # An error that fades away, as it does where a curve levels off, marks no branch.
+    if not 1 <= len(edges) <= 4 or (errors[edges] + errors[edges + 1]).min() < 1000:
+        return None
+    if len(np.unique(x[~wrong])) < 4:
+        return None
+    bounds = [None, *(_roundest(x[edge], x[edge + 1]) for edge in edges), None]
+    ranges = [
+        " and ".join([f"above about {low}"] * bool(low) + [f"below about {high}"] * bool(high))
+        for low, high in list(pairwise(bounds))[0 if wrong[0] else 1 :: 2]
+    ]
     return (
-        f"It agrees to about {round(-math.log10(worst))} digits. Look for an epsilon that only "
-        "one of forward and backward has, or for a rounded constant."
+        f"backward is wrong where {jacobians[0].wrt} is {', or '.join(ranges)}, and right "
+        "elsewhere. Look at that branch: its formula, and the condition that selects it."
     )
 
 
-def _sigmoid_slope(y: Array) -> Array:
-    return np.asarray(y * (1 - y))
+def _roundest(low: float, high: float) -> str:
+    """The number with the fewest digits between these two."""
+    candidates = (round((low + high) / 2, digits) for digits in range(-1, 12))
+    return f"{next((c for c in candidates if low <= c <= high), low) + 0:.4g}"
 
 
-def _tanh_slope(y: Array) -> Array:
-    return np.asarray(1 - y * y)
+def _diagonal_only(jacobians: list[Jacobian]) -> str | None:
+    j = jacobians[0]
+    wrong, lost, _ = j.paths()
+    if not j.keeps_shape or not lost.any() or (wrong & j.diagonal).any():
+        return None
+    if (np.abs(j.analytical) > j.error)[~j.diagonal].any():
+        return None
+    row, column = np.argwhere(lost)[0]
+    if not Jacobian(j.point, j.wrt, np.array([column])).reaches[0, j.entries[row]]:
+        return None  # the two do not depend on each other, so this is a path like any other
+    return (
+        "backward treats each output as depending on its own input alone. Here, as in a softmax, "
+        f"each depends on others too, and their terms must be added: {j.describe(lost)}"
+    )
 
 
-# From the output y: the right derivative, then that formula given x, and given the squash of y.
-_SQUASHES: dict[str, tuple[Formula, list[Formula]]] = {
-    "sigmoid's derivative y * (1 - y)": (
-        _sigmoid_slope,
-        [lambda y: _sigmoid_slope(np.log(y / (1 - y))), lambda y: _sigmoid_slope(sigmoid(y))],
-    ),
-    "tanh's derivative 1 - y**2": (
-        _tanh_slope,
-        [lambda y: _tanh_slope(np.arctanh(y)), lambda y: _tanh_slope(np.tanh(y))],
-    ),
-}
+def _missing_path(jacobians: list[Jacobian]) -> str | None:
+    j = jacobians[0]
+    wrong, lost, _ = j.paths()
+    if not wrong.any() or any(k.claimed[k.wrong].any() for k in jacobians if k.is_elementwise):
+        return None
+    if lost[wrong].all():
+        return (
+            f"{j.describe(lost)} Look for = where += is needed (np.add.at, for repeated "
+            "indices), a loop that stops short, or a gradient that is not carried back."
+        )
+    if j.keeps_shape and not j.is_elementwise and j.diagonal[wrong].all():
+        return f"{j.describe(wrong)} Only the direct path is wrong: look for a skip connection."
+    return None
+
+
+def slope_table(jacobians: list[Jacobian]) -> str:
+    """For an elementwise function, both slopes at a few values across the range."""
+    if not all(j.is_elementwise for j in jacobians):
+        return ""
+    found: list[tuple[float, ...]] = []
+    for j in jacobians:
+        claimed = j.pick(j.point.backward(np.ones(j.point.output.size))[j.wrt])
+        true, is_sharp = j.numerical.sum(axis=1), j.slack < 0.01 * (largest(j.true) or 1)
+        found += zip(*np.array([j.x, claimed, true, abs(claimed - true) > j.slack])[:, is_sharp])
+    if not any(row[3] for row in found):
+        return ""
+    shown = {min(found, key=lambda row: abs(row[0] - x)) for x in (-3, -1, 0.2, 1, 3)}
+    if not any(row[3] for row in shown):
+        shown.add(max(found, key=lambda row: abs(row[1] - row[2])))
+    rows = [
+        (f"{x:.4g}", f"{claimed + 0:.8g}", f"{true + 0:.8g}", "wrong" if wrong else "")
+        for x, claimed, true, wrong in sorted(shown)
+    ]
+    header = (jacobians[0].wrt, "backward's slope", "measured slope", "")
+    return table([header, *rows], right=(0, 1, 2))

@@ -1,6 +1,7 @@
 """`tinynet gradcheck`: check every built-in, or something in a file."""
 
 import argparse
+import inspect
 import re
 import runpy
 import sys
@@ -14,13 +15,14 @@ from tinynet.backprop.activations import Tanh
 from tinynet.backprop.dense import Dense
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
-from tinynet.gradients.factories import arguments, build, input_width
 from tinynet.gradients.functions import ConventionError
 from tinynet.gradients.layers import gradcheck
 from tinynet.gradients.pairs import check_backward, required_arguments
 from tinynet.gradients.reports import Report
+from tinynet.inputs.arrays import Array
 from tinynet.inputs.settings import count
 from tinynet.model.built_ins import BUILT_INS
+from tinynet.model.columns import input_width
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -53,6 +55,39 @@ def built_in_factories() -> list[Any]:
         if declared.probabilities:
             factories.append(lambda cls=cls: cls(from_logits=True))
     return factories
+
+
+def build(factory: Any, inputs: int, others: int, rng: "np.random.Generator") -> Layer | Loss:
+    """Call `factory` with what it requires: the input width, any other widths, and `rng`."""
+    made = factory
+    if callable(factory) and not isinstance(factory, Layer | Loss):
+        arguments = inspect.signature(factory).parameters.values()
+        widths = sum(
+            a.default is a.empty and a.kind < a.VAR_POSITIONAL and a.name != "rng"
+            for a in arguments
+        )
+        keywords = {"rng": rng} if any(a.name == "rng" for a in arguments) else {}
+        made = factory(*([inputs] + [others] * widths)[:widths], **keywords)
+    if not isinstance(made, Layer | Loss):
+        raise TypeError(f"expected a layer, a loss or a function that makes one, not {made!r:.60}")
+    return made
+
+
+def fitting_width(subject: Layer | Loss, wanted: int) -> int:
+    """The width that `subject` is known to need, or else the wanted one."""
+    if isinstance(subject, Loss):
+        return max(wanted, 2) if subject.takes_classes else wanted
+    return input_width(subject) or wanted
+
+
+def arguments(subject: Layer | Loss, x: Array, rng: "np.random.Generator") -> tuple[Array, ...]:
+    """What to hand to `gradcheck`: x for a layer; probabilities and labels suit any loss."""
+    if isinstance(subject, Layer):
+        return (x,)
+    rows, columns = x.shape
+    odds = np.exp(np.column_stack([x, np.zeros(rows)]) if columns == 1 else x)
+    labels = np.eye(odds.shape[1])[rng.integers(odds.shape[1], size=rows)]
+    return (odds / odds.sum(axis=1, keepdims=True))[:, :columns], labels[:, :columns]
 
 
 def _shape(text: str) -> tuple[str, tuple[int, ...]]:
@@ -91,7 +126,7 @@ def _check_target(target: str, shapes: Shapes, inputs: int | None) -> Report:
 def _check_layer(factory: Any, inputs: int | None) -> Report:
     rng = np.random.default_rng(0)
     subject = build(factory, inputs or 4, 3, rng)
-    x = rng.standard_normal((5, inputs or input_width(subject, 4)))
+    x = rng.standard_normal((5, inputs or fitting_width(subject, 4)))
     report = gradcheck(subject, *arguments(subject, x, rng))
     if not report and not report.failures:  # perhaps it takes positive input alone, like a log
         return gradcheck(subject, *arguments(subject, rng.uniform(0.1, 0.9, x.shape), rng))

@@ -1,35 +1,20 @@
 """What the checker checks: a function of named arrays, with a backward that claims its gradients.
 
 The outputs, flattened and joined, are weighted by a random upstream gradient and summed. That makes
-one number, whose gradient should be backward(upstream).
+one number, whose gradient should be backward(upstream): the vector-Jacobian product.
 """
 
 import math
-import re
-import traceback
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tinynet.gradients.arrays import (
-    EPSILON,
-    EPSILON_32,
-    Arrays,
-    is_float32,
-    largest,
-    norm,
-    random_direction,
-)
-from tinynet.gradients.slopes import Ladder
-from tinynet.gradients.state import State, is_library_file
+from tinynet.gradients.arrays import EPSILON, EPSILON_32, Arrays, is_float32, random_direction
+from tinynet.gradients.reports import Failure
+from tinynet.gradients.state import State
 from tinynet.inputs.arrays import FLOAT64, Array
 
 GIVEN, NEARBY, RANDOM, FAR = "the given point", "a nearby point", "a random point", "a far point"
-
-
-class ContractError(Exception):
-    """The code broke a rule that holds whatever the mathematics: (wrt, cause, advice)."""
 
 
 class ConventionError(TypeError):
@@ -39,16 +24,20 @@ class ConventionError(TypeError):
 class Function:
     """`pairs.py` and `layers.py` subclass this, to say how their kind of code is called."""
 
+    tolerance: float  # the error allowed in an entry, as a share of the gradient's largest entry
+    in_model = False  # then any number of rows may come, and a pass may not write into its inputs
     takes_upstream = True  # a loss's backward may not, and then the upstream gradient is 1
-    any_rows = False  # the first array may have any number of rows
-    thorough = True  # measure entries one by one, where there are few
-    leeway = 1e-5  # the relative error allowed at the points that the checker chooses
+    by_entry = True  # measure the entries one by one, where there are few
+    backward_code: object = None  # searched for the faulty line even if it is tinynet's own
+    learning_rate = 1.0  # of a backward that updates arrays in place of returning their gradients
 
-    def __init__(self, name: str, given: Arrays, roaming: list[str], things: list[Any]) -> None:
+    def __init__(self, name: str, given: Arrays, inputs: list[str], state: list[Any]) -> None:
         self.name, self.given = name, given
-        self.roaming = roaming  # the arrays that may be moved far from their given values
-        self.things = things  # whatever holds the code's state
-        self.notes: dict[str, None] = {}  # in order, and each once
+        self.inputs = inputs  # the arrays that may be moved far from their given values
+        self.state = state  # everything that a pass might change
+        self.updated: set[str] = set()  # arrays whose gradient is read from backward's update
+        self.writes: dict[str, str] = {}  # by array, what a pass was seen to change in place
+        self.faults: dict[str, Failure] = {}  # by array, what is wrong whatever the mathematics
 
     def load(self, values: Arrays) -> Arrays:
         """The arrays that the code will read, set to these values."""
@@ -62,16 +51,15 @@ class Function:
         """Each array's gradient, or None."""
         raise NotImplementedError
 
-    def on_write(self, wrt: str, what: str) -> None:
-        """Called when a pass has changed something that it was given."""
-        self.notes[f"{what} (mutates). The check undid that after each pass."] = None
-
-    def check_contract(self, point: "Point") -> None:
-        """Raise ContractError if the code breaks a rule of its own kind."""
+    def check_overwrites(self, point: "Point") -> None:
+        """Add a fault if old gradients show through the new ones, where they must not."""
 
     def centre(self, shape: tuple[int, ...]) -> Array:
-        """The middle of the region in which to draw the first roaming array."""
+        """The middle of the region in which to draw the first input."""
         return np.zeros(shape)
+
+    def add_fault(self, wrt: str, cause: str, advice: str) -> None:
+        self.faults.setdefault(wrt, Failure(self.name, wrt, cause, advice))
 
 
 class Point:
@@ -81,12 +69,13 @@ class Point:
         self, function: Function, values: Arrays, name: str, rng: "np.random.Generator"
     ) -> None:
         self.function, self.values, self.name = function, values, name
-        self._state = State(function.things)
+        self.state = State(function.state)
         arrays = function.load(values)
         outputs, _ = function.forward(arrays)
-        self._state.forget_unused_generators()
+        self.state.forget_unused_generators()
         self.shapes = [output.shape for output in outputs]
-        self.output = _joined(outputs)
+        self.output = joined(outputs)
+        self.is_cost = self.output.size == 1
         coarse = any(array.dtype == np.float32 for array in [*outputs, *arrays.values()])
         self.epsilon = EPSILON_32 if coarse or is_float32(self.output) else EPSILON
         self.upstream = np.ones(self.output.shape)
@@ -97,80 +86,44 @@ class Point:
         self.unset: set[str] = set()  # arrays for which backward gave no gradient
         self.far_array = ""  # the one that a far point has moved far
 
-    @property
-    def is_cost(self) -> bool:
-        return self.output.size == 1
-
-    @property
-    def largest_gradient(self) -> float:
-        return max(map(largest, self.gradients.values()))
-
-    def rewind(self, wholly: bool = True) -> None:
-        """Go back to the first state; or if not wholly, just to the same random draws."""
-        if wholly:
-            self._state.restore()
-        else:
-            self._state.restore_generators()
-
     def forward(self, changed: Arrays | None = None, rewind: bool = True) -> Array:
         """The output with some arrays changed; NaN where the code refuses them."""
-        self.rewind(wholly=rewind)
+        arrays = self.start(self.values | (changed or {}), rewind)
         try:
-            arrays = self.function.load(self.values | (changed or {}))
-            return _joined(self.function.forward(arrays)[0]).reshape(self.output.shape)
+            return joined(self.function.forward(arrays)[0]).reshape(self.output.shape)
         except Exception:
             return np.full(self.output.shape, math.nan)
 
-    def backward(
-        self, upstream: Array, rewind: bool = True, between: Arrays | None = None
-    ) -> Arrays:
-        """Every gradient, from a forward and a backward pass. Raises ContractError.
-
-        `between` has values to write into the arrays after forward, to see what backward reads.
-        """
-        function, first = self.function, next(iter(self.values))
-        pieces = np.split(upstream, np.cumsum([math.prod(shape) for shape in self.shapes])[:-1])
-        upstreams = [piece.reshape(shape).copy() for piece, shape in zip(pieces, self.shapes)]
-        self.rewind(wholly=rewind)
-        arrays = function.load(self.values)
-        method = "forward"
-        try:
-            before = {name: array.copy() for name, array in arrays.items()}
-            _, cache = function.forward(arrays)
-            self._notice_writes(method, arrays, before)
-            for name, value in (between or {}).items():
-                arrays[name][...] = value
-            method = "backward"
-            before = {name: array.copy() for name, array in arrays.items()}
-            results = function.backward(upstreams, cache)
-        except (ContractError, ConventionError):
-            raise
-        except (Exception, SystemExit) as error:
-            raise ContractError(first, *describe_error(method, error)) from error
-        self._notice_writes(method, arrays, before)
-        if not np.array_equal(_joined(upstreams), upstream, equal_nan=True):
-            function.on_write(first, "backward changes the upstream gradient in place")
+    def backward(self, upstream: Array, rewind: bool = True) -> Arrays:
+        """Every gradient, from a forward and a backward pass."""
+        arrays, upstreams = self.start(self.values, rewind), self.split(upstream)
+        before = {name: array.copy() for name, array in arrays.items()}
+        _, cache = self.function.forward(arrays)
+        self._note_writes("forward", arrays, before)
+        results = self.function.backward(upstreams, cache)
+        self._note_writes("backward", arrays, before)
+        if not np.array_equal(joined(upstreams), upstream, equal_nan=True):
+            what = "backward changes the upstream gradient in place"
+            self.function.writes.setdefault(next(iter(arrays)), what)
         return {name: self._as_gradient(name, results[name]) for name in self.values}
 
-    def ladder(self, wrt: str, span: slice, direction: Array) -> Ladder:
-        """Slopes along `direction`, which moves the entries in `span` of the flattened array."""
-        moved = self.values[wrt].copy()
-        start, entries = self.values[wrt].ravel()[span], moved.reshape(-1)[span]
+    def start(self, values: Arrays, rewind: bool = True) -> Arrays:
+        """Get ready for a pass. Even without rewinding, it makes the same random draws."""
+        if rewind:
+            self.state.restore()
+        else:
+            self.state.restore_generators()
+        return self.function.load(values)
 
-        def change(step: float) -> float:
-            np.add(start, step * direction, out=entries)
-            # Subtracting first lets the outputs that did not move cancel exactly.
-            return float(self.upstream @ (self.forward({wrt: moved}) - self.output))
+    def split(self, upstream: Array) -> list[Array]:
+        """A flat upstream gradient, as one new array for each output."""
+        pieces = np.split(upstream, np.cumsum([math.prod(shape) for shape in self.shapes])[:-1])
+        return [piece.reshape(shape).copy() for piece, shape in zip(pieces, self.shapes)]
 
-        # Both the outputs and the nudged entries are rounded.
-        slopes = np.nan_to_num(self.gradients[wrt].ravel()[span], posinf=0, neginf=0)
-        rounding = self.epsilon * (norm(self.upstream * self.output) + norm(slopes * start))
-        return Ladder(change, float(np.abs(start).max()), rounding + 1e-300)
-
-    def _notice_writes(self, method: str, arrays: Arrays, before: Arrays) -> None:
+    def _note_writes(self, method: str, arrays: Arrays, before: Arrays) -> None:
         for name, array in arrays.items():
             if not np.array_equal(array, before[name]):
-                self.function.on_write(name, f"{method} changes {name} in place")
+                self.function.writes.setdefault(name, f"{method} changes {name} in place")
 
     def _as_gradient(self, wrt: str, result: Any) -> Array:
         shape = self.values[wrt].shape
@@ -178,38 +131,16 @@ class Point:
             self.unset.add(wrt)  # a fault only if the true gradient is not zero
             return np.zeros(shape)
         gradient = np.array(result, FLOAT64, order="C")
-        if gradient.shape != shape and not gradient.size == math.prod(shape) == 1:
-            raise ContractError(wrt, *self._describe_shape(wrt, gradient.shape))
-        return gradient.reshape(shape)
-
-    def _describe_shape(self, wrt: str, found: tuple[int, ...]) -> tuple[str, str]:
-        shape, output = self.values[wrt].shape, self.shapes[0]
-        fact = f"backward gives shape {found} for {wrt}, which has shape {shape}."
-        if not found:
-            return "axis", f"{fact} Look for a sum over everything, which needs an axis=."
-        length, wanted = math.prod(found), math.prod(shape)
-        if (
-            length != wanted
-            and length in output
-            and wanted in output
-            and length < math.prod(output)
-        ):
-            return "axis", f"{fact} Look for a sum over the wrong axis."
-        return "shape", f"{fact} Look for a missing sum, a keepdims= or a transpose."
+        if gradient.shape == shape or gradient.size == math.prod(shape) == 1:
+            return gradient.reshape(shape)
+        fact = f"backward gives shape {gradient.shape} for {wrt}, which has shape {shape}."
+        if gradient.ndim:
+            advice = f"{fact} Look at each sum's axis= and keepdims=, and for a transpose."
+            self.function.add_fault(wrt, "shape", advice)
+        else:
+            self.function.add_fault(wrt, "axis", f"{fact} Look for a sum that needs an axis=.")
+        return np.full(shape, math.nan)
 
 
-def describe_error(method: str, error: BaseException) -> tuple[str, str]:
-    """The cause and advice for an exception, with the user's line that raised it."""
-    advice = f"{method} raised {type(error).__name__}: {error}"
-    frames = traceback.extract_tb(error.__traceback__)
-    if own := [frame for frame in frames if not is_library_file(frame.filename)]:
-        advice += f" (at {Path(own[-1].filename).name}, line {own[-1].lineno}: {own[-1].line})"
-    if isinstance(error, NotImplementedError):
-        return "missing", advice
-    if isinstance(error, ValueError) and re.search("shape|broadcast|dimension", str(error)):
-        return "shape", advice
-    return "raises", advice
-
-
-def _joined(arrays: list[Array]) -> Array:
+def joined(arrays: list[Array]) -> Array:
     return np.concatenate([array.ravel() for array in arrays], dtype=FLOAT64)

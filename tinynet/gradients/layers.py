@@ -1,5 +1,6 @@
 """`gradcheck`: each layer of a model is a function of its input and parameters, with more rules."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -7,19 +8,20 @@ import numpy as np
 from tinynet.backprop.layer import Layer
 from tinynet.backprop.losses import Loss
 from tinynet.gradients.arrays import Arrays, same
+from tinynet.gradients.causes import UNKNOWN
 from tinynet.gradients.checking import check
-from tinynet.gradients.functions import GIVEN, ContractError, Function, Point
-from tinynet.gradients.parts import Part, trace
+from tinynet.gradients.functions import GIVEN, Function, Point, joined
 from tinynet.gradients.reports import Finding, Report
-from tinynet.gradients.snapshots import stand_in
 from tinynet.gradients.state import leaving_unchanged, reachable
 from tinynet.inputs.arrays import FLOAT64, Array, Data, Seed, as_floats
 from tinynet.inputs.settings import check_instance
 from tinynet.model.checks import check_result
-from tinynet.model.columns import input_dtype, read_table
+from tinynet.model.columns import input_dtype, input_width, read_table
 from tinynet.model.container import check_dtypes
 from tinynet.model.loss import as_tables
 from tinynet.model.parameter import AssignmentError
+from tinynet.model.tracing import Trace, trace
+from tinynet.model.tree import layers_in, walk
 from tinynet.training.pairing import check_model_and_loss
 
 
@@ -46,97 +48,89 @@ def gradcheck(
     if not table.size:
         raise ValueError(f"x has shape {table.shape}, but at least one row is expected")
     as_floats(table, input_dtype(subject, table), "x", names)
-    table = np.array(table, FLOAT64, order="C")
-    with stand_in(subject) as model:
-        findings, output = leaving_unchanged(
-            reachable(model), lambda: _check_parts(model, table, generator)
-        )
+    findings, output = leaving_unchanged(
+        reachable(subject), lambda: _check_model(subject, np.array(table, FLOAT64), generator)
+    )
     if loss is not None and np.isfinite(output).all():
         findings.append(_check(LossFunction(loss, output, y), generator))
     return Report(findings)
 
 
-def _check_parts(model: Layer, x: Array, rng: "np.random.Generator") -> tuple[list[Finding], Array]:
-    """Check each layer alone, then the containers whose layers all passed."""
-    _widen(model)
-    with np.errstate(all="ignore"):
-        parts, output = trace(model, x, rng)
-    findings: list[Finding] = []
-    for part in parts:
-        if any(finding.layer in part.inner and not finding.ok for finding in findings):
-            continue  # the blame is already placed
-        if not part.x.size:
-            obstacle = "it never ran on this input; check it alone"
-            findings.append(Finding(part.name, "", obstacle=obstacle))
+def _check_model(model: Layer, x: Array, rng: "np.random.Generator") -> tuple[list[Finding], Array]:
+    """Check each layer alone, on the input that it gets; then each container whose layers pass."""
+    _use_float64(model)
+    traces = trace(model)
+    output, _ = check_result(traces[0].twin.forward(x.copy()), model)
+    findings: dict[int, Finding] = {}
+    for part in sorted(traces, key=lambda part: len(layers_in(part.layer))):
+        inner = [id(layer) for _, layer in layers_in(part.layer)[1:]]
+        if id(part.layer) in findings or not all(findings[i].ok for i in inner if i in findings):
             continue
-        findings.append(_check(LayerFunction(part), rng))
-        if part.inner:
-            _blame_wiring(part, findings[-1])
-    return findings, output
+        if not part.ran or not np.size(part.x):  # a branch that was not taken this time
+            with suppress(Exception):
+                part.twin.forward(rng.standard_normal((4, input_width(part.layer) or x.shape[1])))
+        if not part.ran and type(part.layer).forward is not Layer.forward:
+            obstacle = "it never ran on this input; check it alone"
+            findings[id(part.layer)] = Finding(part.name, "", obstacle=obstacle)
+        elif part.ran and np.ndim(part.x) and part.x.dtype.kind == "f":
+            findings[id(part.layer)] = _check_layer(part, inner, rng)
+        # Any other layer is a helper with arguments of its own, which its container checks.
+    return list(findings.values()), np.asarray(output, FLOAT64)
 
 
-def _check(function: Function, rng: "np.random.Generator") -> Finding:
-    with np.errstate(all="ignore"):
-        return leaving_unchanged(
-            function.things, lambda: check(Point(function, function.given, GIVEN, rng), rng)
-        )
-
-
-def _widen(model: Layer) -> None:
-    """Lend float32 parameters float64 arrays, unless a layer holds a view of their own."""
-    narrow = [parameter for parameter in model.parameters() if parameter.value.dtype != FLOAT64]
-    held = [thing for thing in reachable(model) if isinstance(thing, np.ndarray)]
-    own = [array for parameter in narrow for array in (parameter.value, parameter.grad)]
-    if not any(np.may_share_memory(a, b) for a in own for b in held):
-        for parameter in narrow:
-            vars(parameter)["value"] = parameter.value.astype(FLOAT64)
-            vars(parameter)["grad"] = parameter.grad.astype(FLOAT64)
-
-
-def _blame_wiring(part: Part, finding: Finding) -> None:
+def _check_layer(part: Trace, inner: list[int], rng: "np.random.Generator") -> Finding:
+    if not inner:
+        return _check(LayerFunction(part), rng)
+    finding = _check(WiringFunction(part), rng)
+    if not finding.ok:  # check again, array by array, to say which
+        finding = _check(LayerFunction(part, by_entry=False), rng)
     own = [name for name in part.layer.named_parameters() if "." not in name]
     finding.gradients = ", ".join(["wiring", *own])
     advice = (
         "Its layers are right alone, so look at how they are joined: the order, which cache goes "
         "to which layer, and that a value used twice gets the sum of both gradients."
     )
-    if len(set(part.inner)) < len(part.inner):
+    if len(set(inner)) < len(inner):
         advice = (
             "Its layers are right alone, but one is listed twice. If that one keeps anything on "
             "self for backward, the second forward overwrites it: return it as the cache."
         )
     for failure in finding.failures:
-        if failure.cause == "unknown":
-            failure.advice = advice
+        failure.advice = failure.advice.replace(UNKNOWN, advice)
+    return finding
 
 
-class StrictFunction(Function):
-    """Inside a model, any number of rows may come, and others still need what a pass is given."""
-
-    any_rows = True
-    leeway = 1e-8
-
-    def on_write(self, wrt: str, what: str) -> None:
-        advice = (
-            f"{what}. Others still need it as it was, and updates are the optimizer's job. Make a "
-            "new array: a *= b and a[mask] = 0 do not."
-        )
-        raise ContractError(wrt, "mutates", advice)
+def _check(function: Function, rng: "np.random.Generator") -> Finding:
+    return leaving_unchanged(
+        function.state, lambda: check(Point(function, function.given, GIVEN, rng), rng)
+    )
 
 
-class LayerFunction(StrictFunction):
-    def __init__(self, part: Part) -> None:
+def _use_float64(model: Layer) -> None:
+    """Lend float32 parameters float64 arrays, unless a layer holds a view of their own."""
+    narrow = [parameter for parameter in model.parameters() if parameter.value.dtype != FLOAT64]
+    held = [item for _, item in walk(model) if isinstance(item, np.ndarray)]
+    own = [array for parameter in narrow for array in (parameter.value, parameter.grad)]
+    if not any(np.may_share_memory(a, b) for a in own for b in held):
+        for p in narrow:
+            vars(p).update(value=p.value.astype(FLOAT64), grad=p.grad.astype(FLOAT64))
+
+
+class LayerFunction(Function):
+    in_model, tolerance = True, 1e-8
+
+    def __init__(self, part: Trace, by_entry: bool = True) -> None:
         self._layer, self._parameters = part.layer, part.layer.named_parameters()
         # Values are written into the parameters' own arrays, of which a layer may keep views.
         self._values = {name: p.value for name, p in self._parameters.items()}
         self._grads = {name: p.grad for name, p in self._parameters.items()}
         self._old_grad = 0.0  # what each .grad holds when backward starts
-        values = {name: value.astype(FLOAT64) for name, value in self._values.items()}
-        self._input = "input" if "input" not in values else "the input"
-        super().__init__(
-            part.name, {self._input: part.x, **values}, [self._input], reachable(part.layer)
-        )
-        self.thorough = not part.inner  # a container's layers were checked entry by entry
+        self._input = "input" if "input" not in self._values else "the input"
+        given = {self._input: part.x, **self._values}
+        given = {name: np.array(value, FLOAT64, order="C") for name, value in given.items()}
+        super().__init__(part.name, given, [self._input], reachable(part.layer))
+        self.by_entry = by_entry
+        self.backward_code = by_entry and getattr(part.layer.backward, "__code__", None)
 
     def load(self, values: Arrays) -> Arrays:
         for name, parameter in self._parameters.items():
@@ -154,40 +148,58 @@ class LayerFunction(StrictFunction):
         try:
             result: Any = self._layer.backward(upstreams[0], cache)
         except AssignmentError as error:
-            names = [name for name, p in self._parameters.items() if p is error.parameter]
-            if not names:
-                raise
-            if error.assigned is None:
-                raise ContractError(names[0], "missing", "backward sets .grad to None.") from error
-            return dict.fromkeys(self.given) | {names[0]: error.assigned}  # for its shape
-        if result is None:
-            raise ContractError(self._input, "missing", "backward must return dL/dx, not None.")
+            for name, parameter in self._parameters.items():
+                if parameter is error.parameter:
+                    cause = "missing" if error.assigned is None else "shape"
+                    self.add_fault(name, cause, f"backward stopped, as {error}.")
+            raise
         if isinstance(result, tuple):
-            raise ContractError(self._input, "shape", "backward must return dL/dx, not a tuple.")
+            self.add_fault(self._input, "shape", "backward must return dL/dx, not a tuple.")
+            result = None
+        if result is None:
+            self.add_fault(self._input, "missing", "backward must return dL/dx, not None.")
         for name, parameter in self._parameters.items():
             if parameter.value is not self._values[name]:
-                self.on_write(name, f"backward changes {name}")
+                self.writes.setdefault(name, f"backward changes {name}")
         return {self._input: result} | {name: p.grad for name, p in self._parameters.items()}
 
-    def check_contract(self, point: Point) -> None:
-        """Backward must overwrite each `.grad`. So fill them with a marker, and see what stays."""
+    def check_overwrites(self, point: Point) -> None:
+        """Fill each `.grad` with a marker before backward, and see what stays."""
         marker = self._old_grad = 1234.5
         marked = point.backward(point.upstream)
         self._old_grad = 0.0
-        for wrt in self._parameters:
-            untouched, gradient = marked[wrt] == marker, point.gradients[wrt]
+        for wrt, gradient in point.gradients.items():
+            untouched = marked[wrt] == marker
             if untouched.all():
                 point.unset.add(wrt)
             elif untouched.any() and not gradient[untouched].any():
                 advice = "backward sets only some entries, and old values stay in the rest."
-                raise ContractError(wrt, "missing", advice)
+                self.add_fault(wrt, "missing", advice)
             elif not same(marked[wrt], gradient):
                 advice = "A second backward adds to the first. Assign with =, not +=."
-                raise ContractError(wrt, "accumulates", advice)
+                self.add_fault(wrt, "accumulates", advice)
 
 
-class LossFunction(StrictFunction):
-    takes_upstream = False
+class WiringFunction(LayerFunction):
+    """A container, with all its parameters as one array. So the passes do not grow with depth."""
+
+    def __init__(self, part: Trace) -> None:
+        super().__init__(part, by_entry=False)
+        self._ends = np.cumsum([0, *(value.size for value in self._values.values())])
+        flat = joined([np.empty(0), *self._values.values()])
+        self.given = {self._input: self.given[self._input], "parameters": flat}
+
+    def load(self, values: Arrays) -> Arrays:
+        pieces = zip(self._values.items(), np.split(values["parameters"], self._ends[1:]))
+        return super().load(values | {name: flat.reshape(v.shape) for (name, v), flat in pieces})
+
+    def backward(self, upstreams: list[Array], cache: Any) -> dict[str, Any]:
+        gradient, *others = super().backward(upstreams, cache).values()
+        return {self._input: gradient, "parameters": joined([np.empty(0), *others])}
+
+
+class LossFunction(Function):
+    in_model, tolerance, takes_upstream = True, 1e-7, False
 
     def __init__(self, loss: Loss, prediction: Data, y: Data) -> None:
         prediction, target = as_tables(prediction, y, loss)
@@ -195,6 +207,7 @@ class LossFunction(StrictFunction):
         self._target = target.astype(FLOAT64) if target.dtype.kind == "f" else target
         given = {"input": np.array(prediction, FLOAT64, order="C")}
         super().__init__(repr(loss).removesuffix("()"), given, ["input"], reachable(loss))
+        self.backward_code = getattr(loss.backward, "__code__", None)
 
     def forward(self, arrays: Arrays) -> tuple[list[Array], Any]:
         prediction = arrays["input"]
@@ -205,7 +218,7 @@ class LossFunction(StrictFunction):
         prediction, target = cache
         gradient = self._loss.backward(prediction, target)
         if not np.array_equal(target, self._targets(len(target))):
-            self.on_write("input", "The loss changes the target in place")
+            self.writes.setdefault("input", "The loss changes the target in place")
         return {"input": gradient}
 
     def centre(self, shape: tuple[int, ...]) -> Array:

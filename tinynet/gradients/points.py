@@ -13,39 +13,42 @@ from tinynet.gradients.functions import FAR, NEARBY, RANDOM, Point
 from tinynet.inputs.arrays import Array
 
 REACH = 10.0  # of the far points
-EVERYWHERE = -math.inf, math.inf
-Interval = tuple[float, float]
+MARGIN = 0.02  # kept from the edge of a domain
 
 
 def more_points(given: Point, rng: "np.random.Generator") -> list[Point]:
     """A nearby point, two random ones and some far ones, each if forward is finite there."""
-    function, first = given.function, given.function.roaming[0]
-    domains = {name: _domain(given, name, rng) for name in given.values}
-    bounded = given.is_cost and not _is_sum_of_terms(given, rng)
+    function, first = given.function, given.function.inputs[0]
+    limits = {name: _upper_limit(given, name, rng) for name in given.values}
+    # Where a network's cost is very high its probabilities are near 0. There a guard such as
+    # log(p + 1e-7) changes the slope altogether, so such a cost may only change by half.
+    is_capped = given.is_cost and not _is_sum_of_terms(given, rng)
     points = [given]
 
     def add(start: Point, wanted: Arrays, name: str, far_array: str = "") -> None:
         """Go from `start` towards `wanted`, as far as the function allows."""
-        wanted = {key: _confined(value, domains[key]) for key, value in wanted.items()}
+        wanted = {key: _confined(value, limits[key]) for key, value in wanted.items()}
         for share in 0.5 ** np.arange(12):
             values = {
                 k: np.asarray((1 - share) * v + share * wanted[k]) for k, v in start.values.items()
             }
             point = _try_point(points[-1], values, name, rng)
-            # A cost that has soared has saturated, and is then ruled by the guards on its logs.
-            if point and not (bounded and _soars(start, point)):
+            cap = max(norm(start.output), 1) / 2
+            if point and not (is_capped and norm(point.output - start.output) > cap):
                 point.far_array = far_array
                 points.append(point)
                 return
 
     add(given, _jittered(given.values, 0.1, rng), NEARBY)
-    start = (_with_other_rows(given, rng) if function.any_rows else None) or given
+    start = (_with_other_rows(given, rng) if function.in_model else None) or given
     shape = start.values[first].shape
     typical = _jittered(start.values, 0.5, rng)
-    for scale in (1, 0.25):
+    for name in function.inputs:  # with tiny weights, every activation is nearly a straight line
+        typical[name] += 0.3 * rng.standard_normal(typical[name].shape)
+    for scale in (1, 0.1):
         typical[first] = function.centre(shape) + scale * rng.standard_normal(shape)
         add(start, typical, RANDOM)
-    for name in function.roaming:
+    for name in function.inputs:
         shape, size = typical[name].shape, max(typical[name].size, 1)
         for _ in range(min(math.ceil(32 / size), 4)):  # a small array needs more draws
             evenly = (rng.permutation(size) + rng.random(size)) / size * 2 - 1
@@ -56,7 +59,8 @@ def more_points(given: Point, rng: "np.random.Generator") -> list[Point]:
 
 
 def _try_point(last: Point, values: Arrays, name: str, rng: "np.random.Generator") -> Point | None:
-    last.forward()  # one pass on from the last point, for other random draws
+    last.forward()  # which moves the generators on, so that this point has other random draws
+    last.state.restore(generators=False)
     try:
         point = Point(last.function, values, name, rng)
     except Exception:  # the code refuses these values or this shape
@@ -79,18 +83,14 @@ def _jittered(values: Arrays, share: float, rng: "np.random.Generator") -> Array
     }
 
 
-def _soars(start: Point, point: Point) -> bool:
-    return norm(point.output - start.output) > max(norm(start.output), 1)
-
-
 def _is_sum_of_terms(given: Point, rng: "np.random.Generator") -> bool:
     """Has each entry a term of its own, as in Huber's loss? Then none sways another's gradient."""
     gradients = []
-    name = given.function.roaming[0]
+    name = given.function.inputs[0]
     moved = rng.permutation(given.values[name].size).reshape(given.values[name].shape) % 2 == 0
     for factor in (0.9, 0.8):
         x = np.where(moved, factor * given.values[name] + 0.01 * factor, given.values[name])
-        given.rewind()
+        given.state.restore()
         try:
             point = Point(given.function, given.values | {name: x}, NEARBY, rng)
             gradients.append(point.backward(given.upstream)[name][~moved])
@@ -99,35 +99,29 @@ def _is_sum_of_terms(given: Point, rng: "np.random.Generator") -> bool:
     return same(*gradients)
 
 
-def _domain(given: Point, name: str, rng: "np.random.Generator") -> Interval:
-    """Where an array is meant to lie, going by its values and by how the function acts at the edge.
+def _upper_limit(given: Point, name: str, rng: "np.random.Generator") -> float | None:
+    """1 for probabilities, inf for numbers that must be positive, and None for any others.
 
-    A log, a root or an arcsine is steep at the edge of its domain. Beyond it lies NaN, or a clip
-    that guards against NaN, where backward is seldom exact and need not be.
+    A log or a root is steep at the edge of its domain. Beyond the edge lies NaN, or a clip that
+    guards against NaN, where backward is seldom exact and need not be.
     """
     x = given.values[name]
+    if not x.any() or x.min() < 0:
+        return None
     uneven = rng.uniform(0.9, 1.1, x.shape)
 
-    def is_edge(edge: float, inwards: int) -> bool:
-        def output(distance: float) -> Array:
-            return given.forward({name: np.asarray(edge + inwards * distance * uneven)})
+    def rise(start: float) -> float:
+        ends = [given.forward({name: np.asarray(end * uneven)}) for end in (start, start + MARGIN)]
+        return norm(ends[1] - ends[0])
 
-        if not np.isfinite(output(-0.02)).all():
-            return True
-        at_edge, *inside = (norm(output(d + 0.02) - output(d)) for d in (1e-9, 0.1, 0.3))
-        return at_edge > 2.5 * max(inside)
-
-    for low, high in ((0, 1), (-1, 1), (0, math.inf)):
-        is_within = x.any() and low <= x.min() and x.max() <= high
-        if is_within and (is_edge(low, 1) or (high == 1 and is_edge(high, -1))):
-            return low, high
-    return EVERYWHERE
+    if rise(1e-9) <= 2.5 * max(rise(0.1), rise(0.3)):
+        return None
+    return 1 if x.max() <= 1 else math.inf
 
 
-def _confined(x: Array, domain: Interval) -> Array:
-    """Fold the entries that are outside the domain, or at its very edge, back into it."""
-    low, high = domain[0] + 0.02, domain[1] - 0.02
-    if domain == EVERYWHERE:
+def _confined(x: Array, limit: float | None) -> Array:
+    """Fold the entries that are outside (0, limit), or at its very edge, back into it."""
+    if limit is None:
         return x
-    folded = low + np.abs(x) if high == math.inf else low + np.abs(x) % (high - low)
-    return np.where((low <= x) & (x <= high), x, folded)
+    is_inside = (x >= MARGIN) & (x <= limit - MARGIN)
+    return np.where(is_inside, x, MARGIN + np.abs(x) % (limit - 2 * MARGIN))

@@ -7,6 +7,7 @@ rounding / h when it is small. No one step suits every function, so this tries a
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 RATIO = 3.1  # between rungs; not a power of 2, whose rounding errors would repeat from rung to rung
 SAFETY = 10.0  # error bars are this many times the error seen
@@ -42,14 +43,14 @@ class Ladder:
         self._seen: dict[int, tuple[float, float]] = {}
         self.at_kink = False  # found by `plateaus`
         # A slope that holds out to this step is not an effect of rounding inside the function.
-        self.wide_step = max(1e-4, 1e-12 * size)
+        self._wide_step = max(1e-4, 1e-12 * size)
 
     def quick(self, precision: float) -> Slope | None:
         """The first slope this precise among the usual steps, which is enough for most entries."""
         for rung in range(7, 15):
             slope, _ = self._at(rung)
             if slope.flat:
-                return slope if slope.step >= self.wide_step else None
+                return slope if slope.step >= self._wide_step else None
             if slope.error <= precision:
                 return slope
         return None
@@ -75,14 +76,18 @@ class Ladder:
             if kinked or noise > max(0.1 * moved, 1e4 * self._rounding):
                 continue  # at this scale f looks nothing like a straight line
             if not found or not found[-1].allows(slope.value, slope.error):
-                if found and found[-1].step >= self.wide_step and not found[-1].flat:
+                if found and found[-1].step >= self._wide_step and not found[-1].flat:
                     break
                 found.append(slope)
             elif slope.error < found[-1].error:
                 found[-1] = slope
         if any(slope.is_smooth for slope in found):  # then flatness at tiny steps was rounding
-            return [slope for slope in found if not slope.flat or slope.step >= self.wide_step]
+            return [slope for slope in found if not slope.flat or slope.step >= self._wide_step]
         return found
+
+    def reliable(self, slopes: list[Slope]) -> Slope | None:
+        """The first that can show a gradient to be wrong. Flatness at tiny steps is rounding."""
+        return next((s for s in slopes if not s.flat or s.step >= self._wide_step), None)
 
     def near(self, step: float) -> Slope:
         """The slope from the rung closest to this step."""
@@ -90,18 +95,10 @@ class Ladder:
 
     def _at(self, rung: int) -> tuple[Slope, bool]:
         """The slope from this rung and the two above it, and whether f has a kink there."""
-        steps = [self._step(rung - above) for above in range(3)]
-        sides = [self._sides(rung - above) for above in range(3)]
-        central = [(right - left) / (2 * h) for (left, right), h in zip(sides, steps)]
-        value, scatter = _extrapolate(central, 2, 4)
-        # The right-hand slope less the left-hand one shrinks with h, except at a kink.
-        gaps = [(right + left) / h for (left, right), h in zip(sides, steps)]
-        gap, gap_scatter = _extrapolate(gaps, 1, 3)
-        rounding = self._rounding / steps[0]
-        error = SAFETY * (scatter + abs(gap) + rounding)
+        step, sides = self._step(rung), [self._sides(rung - above) for above in range(3)]
+        value, error, kinked = estimate(sides, step, self._rounding)
         flat = all(abs(move) <= self._rounding / 1000 for side in sides for move in side)
-        kinked = abs(gap) > SAFETY * (gap_scatter + rounding)
-        return Slope(value, error, steps[0], flat), kinked
+        return Slope(value, error, step, flat), kinked
 
     def _step(self, rung: int) -> float:
         return self._top / RATIO**rung
@@ -112,7 +109,22 @@ class Ladder:
         return self._seen[rung]
 
 
-def _extrapolate(values: list[float], first: int, second: int) -> tuple[float, float]:
+def estimate(sides: list[tuple[Any, Any]], step: float, rounding: float) -> tuple[Any, Any, Any]:
+    """A slope, its error bar and whether there is a kink, for one function or an array of them.
+
+    `sides` has f(−h) − f(0) and f(h) − f(0), for h = step, RATIO·step and RATIO²·step.
+    """
+    steps = [step * RATIO**power for power in range(3)]
+    central = [(right - left) / (2 * h) for (left, right), h in zip(sides, steps)]
+    value, scatter = _extrapolate(central, 2, 4)
+    # The right-hand slope less the left-hand one shrinks with h, except at a kink.
+    gaps = [(right + left) / h for (left, right), h in zip(sides, steps)]
+    gap, gap_scatter = _extrapolate(gaps, 1, 3)
+    error = SAFETY * (scatter + abs(gap) + rounding / step)
+    return value, error, abs(gap) > SAFETY * (gap_scatter + rounding / step)
+
+
+def _extrapolate(values: list[Any], first: int, second: int) -> tuple[Any, Any]:
     """Richardson: from values at h, RATIO·h and RATIO²·h, cancel the errors in these powers of h.
 
     Returns the value at h = 0, and how far apart its two rougher versions were.
