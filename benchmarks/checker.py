@@ -7,6 +7,7 @@ import numpy as np
 
 import tinynet as tn
 from benchmarks.blind_cases import CASES
+from benchmarks.blind_lines import first, reserve
 from benchmarks.timing import markdown
 from tests.specimens import BUGS, CORRECT
 from tinynet.gradients.functions import GIVEN, Point
@@ -14,7 +15,21 @@ from tinynet.gradients.pairs import Pair
 
 
 def run(bench):
-    return f"{held_out(bench)}\n\n{own_layers(bench)}"
+    return "\n\n".join([faulty_lines(), held_out(bench), own_layers(bench)])
+
+
+def faulty_lines():
+    rows = []
+    for name, cases in (("First set", first.CASES), ("Reserve set", reserve.CASES)):
+        scores = [score_lines(check(), file, number) for _, check, file, number in cases]
+        rows.append([name, len(cases), *map(int, np.sum(scores, axis=0))])
+    header = ["Caught", "Line quoted", "Quoted first", "Only other lines quoted"]
+    return markdown(["Networks with one slip", "Cases", *header], rows)
+
+
+def score_lines(report, file, number):
+    hits = [(line.file, line.number) == (file, number) for line in report.lines]
+    return bool(report.failures), any(hits), any(hits[:1]), bool(hits) and not any(hits)
 
 
 def held_out(bench):

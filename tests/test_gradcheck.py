@@ -187,7 +187,7 @@ def test_one_wrong_entry_among_a_quarter_of_a_million_is_found():
 def test_the_testing_helpers_raise_with_the_report():
     with pytest.raises(AssertionError, match="gradient of input: sign"):
         assert_gradients(s.pointwise(np.cos, np.sin), X)
-    check_layer(lambda: s.pointwise(np.log, lambda x: 1 / x), max_examples=10)
+    check_layer(tn.Tanh, max_examples=3)
 
 
 @pytest.mark.slow
@@ -196,6 +196,7 @@ def test_check_layer_shrinks_a_failure_to_the_smallest_case():
         check_layer(lambda n: s.Affine(n, n, w=lambda _, g, x: g.T @ x))
     with pytest.raises(AssertionError, match="no example could be verified"):
         check_layer(lambda: s.pointwise(lambda x: x * np.nan, np.ones_like), max_examples=3)
+    check_layer(lambda: s.pointwise(np.log, lambda x: 1 / x))
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """`gradcheck`: each layer of a model is a function of its input and parameters, with more rules."""
 
+import inspect
 from contextlib import suppress
 from typing import Any
 
@@ -116,6 +117,10 @@ def _use_float64(model: Layer) -> None:
             vars(p).update(value=p.value.astype(FLOAT64), grad=p.grad.astype(FLOAT64))
 
 
+def _code(method: Any) -> object:
+    return getattr(inspect.unwrap(method), "__code__", None)
+
+
 class LayerFunction(Function):
     in_model, tolerance = True, 1e-8
 
@@ -130,7 +135,7 @@ class LayerFunction(Function):
         given = {name: np.array(value, FLOAT64, order="C") for name, value in given.items()}
         super().__init__(part.name, given, [self._input], reachable(part.layer))
         self.by_entry = by_entry
-        self.backward_code = by_entry and getattr(part.layer.backward, "__code__", None)
+        self.backward_code = _code(part.layer.backward) if by_entry else None
 
     def load(self, values: Arrays) -> Arrays:
         for name, parameter in self._parameters.items():
@@ -207,7 +212,7 @@ class LossFunction(Function):
         self._target = target.astype(FLOAT64) if target.dtype.kind == "f" else target
         given = {"input": np.array(prediction, FLOAT64, order="C")}
         super().__init__(repr(loss).removesuffix("()"), given, ["input"], reachable(loss))
-        self.backward_code = getattr(loss.backward, "__code__", None)
+        self.backward_code = _code(loss.backward)
 
     def forward(self, arrays: Arrays) -> tuple[list[Array], Any]:
         prediction = arrays["input"]
