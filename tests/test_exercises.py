@@ -45,7 +45,7 @@ MISTAKES = [  # the exercise, a part of the reason, and the changes that spoil i
     ("Dense", "bias is wrong .cause: shape", "axis=0", "axis=0, keepdims=True"),
     ("Dense", "weight is wrong", "x.T @ grad", "grad.T @ x"),
     ("Dense", "weight is wrong", "self.weight.grad =", "self.weight.grad +="),
-    ("Dense", "weight is wrong", "self.weight.grad =", "weight_grad ="),
+    ("Dense", "weight is wrong .cause: missing.$", "self.weight.grad =", "weight_grad ="),
     ("Dense", "shape", "x @ self.weight.value + self.bias.value",
      "np.squeeze(x @ self.weight.value + self.bias.value)"),
     ("Dense", "must return dL/dx", "return grad @", "grad @"),
@@ -61,9 +61,9 @@ MISTAKES = [  # the exercise, a part of the reason, and the changes that spoil i
     ("BCE", "forward", "np.mean", "np.sum", " / p.size", ""),
     ("BCE", "forward", "np.log(", "np.log2("),
     ("BCE", "forward", "return np.mean", "p = p.clip(0.01, 0.99); return np.mean"),
-    ("BCE", "3 times", "p.size", "len(p)"),
-    ("BCE", "backward", " / (p * (1 - p))", ""),
-    ("BCE", "backward", "(p - t) /", "(t - p) /"),
+    ("BCE", "p is wrong .cause: scale", "p.size", "len(p)"),
+    ("BCE", "p is wrong", " / (p * (1 - p))", ""),
+    ("BCE", "p is wrong .cause: sign", "(p - t) /", "(t - p) /"),
     ("Sequential", "its own forward", "reversed(cache)", "cache"),
     ("Sequential", "in reverse", "reversed(self.layers), reversed(cache)", "self.layers, cache"),
     ("Sequential", "x is wrong", "grad = layer", "layer"),
@@ -130,6 +130,7 @@ RIGHT = [
     ("Tanh", "np.tanh(x)", "(np.exp(x) - np.exp(-x)) / (np.exp(x) + np.exp(-x))"),
     ("Tanh", "Tanh:", "Tanh(tn.Layer):"),
     ("BCE", "log(p)", "log(p + 1e-7)", "log(1 - p)", "log(1 - p + 1e-7)"),
+    ("BCE", "log(p)", "log(p + 1e-6)", "log(1 - p)", "log(1 - p + 1e-6)"),
     ("BCE", "return ", "p = np.clip(p, 1e-7, 1 - 1e-7); return "),
     ("BCE", "(p * (1 - p))", "(p * (1 - p) + 1e-8)"),
     ("BCE", "-t * np.log(p) - (1 - t) * np.log(1 - p)", "-np.log(np.where(t == 1, p, 1 - p))"),
@@ -180,6 +181,25 @@ def test_an_error_is_shown_with_its_line_and_what_that_held(name, old, new, note
     _, reason, report = mark(name, source)
     line = source.split("\n")[int(re.match(r"line (\d+): ", reason)[1]) - 1]
     assert new in line and report.startswith(line.strip()) and note in report
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "advice"),
+    [
+        ("Dense", "weight.grad =", "weight.grad +=", "Assign with =, not +="),
+        ("Dense", "grad.sum(", "grad.mean(", "row count"),
+        ("Tanh", "(1 - y * y)", "(1 - y)", "measured"),
+        ("BCE", "(p - t) / (p * (1 - p)) / p.size", "p - t", "is dL/dz"),
+        ("BCE", "p.size", "len(p)", "3 times"),
+        ("GELU", "3 * self.K", "self.K", "measured"),
+    ],
+)
+def test_a_wrong_backward_has_its_line_quoted_under_its_class(name, old, new, advice):
+    source = edited(name, old, new)
+    _, reason, report = mark(name, source)
+    line = source.split("\n")[int(re.match(r"line (\d+): ", reason)[1]) - 1]
+    assert new in line and f"in {name}.backward:\n  {line.strip()}\n" in report
+    assert f"{name}, gradient of" in report and advice in report
 
 
 def test_train_may_use_methods_that_the_student_added():

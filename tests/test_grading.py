@@ -206,7 +206,7 @@ def test_a_class_is_marked_however_its_files_are_named_and_saved(tinynet):
         **dict.fromkeys(["'007", "eve.zip", "cut.ipynb"], ""),
         "utf16.py.txt": "1",
     }
-    assert rows["bob/work.py"]["reasons"].startswith("Tanh: the gradient of x is wrong")
+    assert rows["bob/work.py"]["reasons"].startswith("Tanh: line 63: the gradient of x is wrong")
     assert re.findall("Not marked: (.*?):", printed) == ["007", "cut.ipynb", "eve.zip"]
     assert status == 1 and re.search(r"\nnumpy.py +1 +0 +0 +0 +1\n", printed)
     assert set(Path().rglob("*")) == before and Path("numpy.py").read_bytes() == files["numpy.py"]

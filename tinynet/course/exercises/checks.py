@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from tinynet.course.exercises.files import place
+from tinynet.gradients.reports import Report
 from tinynet.inputs.arrays import Array
 
 Work = dict[str, Any]  # what a submission defines, by name
@@ -46,12 +48,12 @@ def output_of(layer: Any, x: Array) -> Any:
     return result[0]
 
 
-def gradient_of(layer: Any, x: Array, grad: Array) -> Any:
-    cache = layer.forward(x.copy())[1]  # a fresh one each time, as backward may use it up
+def try_backward(layer: Any, x: Array, grad: Array) -> None:
+    """Run it once before the checker does, so that an error is shown with its line's values."""
+    cache = layer.forward(x.copy())[1]
     grad_x = call(lambda grad: layer.backward(grad, cache), grad=grad)
     if grad_x is None or isinstance(grad_x, tuple):
         raise Wrong("backward must return dL/dx, and nothing else")
-    return grad_x
 
 
 def compare(what: str, found: Any, expected: Any, tolerance: float = 1e-6) -> None:
@@ -74,11 +76,16 @@ def compare(what: str, found: Any, expected: Any, tolerance: float = 1e-6) -> No
     raise Wrong(f"{what} is {found[index]:.7g}{entry}, but should be {expected[index]:.7g}")
 
 
-def require(report: Any) -> None:
-    """Require that a gradient check passed."""
+def require(report: Report) -> None:
+    """Require that a gradient check passed. If not, show its lines and its first failure."""
     if report.failures:
-        first = report.failures[0]
-        raise Wrong(f"the gradient of {first.wrt} is wrong (cause: {first.cause})", str(report))
+        first, lines = report.failures[0], report.lines[:2]
+        places = [place(line.file, line.number) for line in lines]
+        quotes = [
+            f"See {at}, in {line.function}:\n  {line.text}\n" for at, line in zip(places, lines)
+        ]
+        reason = f"the gradient of {first.wrt} is wrong (cause: {first.cause})"
+        raise Wrong(": ".join([*places[:1], reason]), "".join(quotes) + str(first))
     if not report:
         raise Wrong("the gradients could not be verified", str(report))
 

@@ -6,6 +6,7 @@ that are known to be right, so that one mistake costs one mark.
 
 import traceback
 from itertools import pairwise
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -40,10 +41,14 @@ def _tanh(work: Work, rng: Generator) -> None:
 
 
 def _bce(work: Work, rng: Generator) -> None:
+    loss = work["BCE"]()
     for shape in (5, 3), (4, 1), (1, 2):
         p, t = rng.uniform(0.05, 0.95, shape), rng.integers(0, 2, shape).astype(float)
         p.flat[:2], t.flat[:2] = (0.004, 0.996), (1, 0)  # confident, and wrong
-        _check_loss(work["BCE"](), p, t, -np.log(np.where(t, p, 1 - p)).mean())
+        # Loosely, as a small epsilon or clip that guards the log is right too.
+        value = -np.log(np.where(t, p, 1 - p)).mean()
+        compare("the result of forward", call(loss.forward, p=p, t=t), value, 1e-3)
+        _check_loss(loss, p.clip(0.05, 0.95), t)  # where such a guard hardly changes the slope
 
 
 def _sequential(work: Work, rng: Generator) -> None:
@@ -121,20 +126,24 @@ def _parameter_class(work: Work) -> Any:
 def _check_layer(layer: Any, x: Array, y: Array, **parameters: Any) -> None:
     """Require that forward gives y, and that backward is its derivative."""
 
-    def backward(grad: Array) -> list[Any]:
-        return [checks.gradient_of(layer, x, grad), *(p.grad for p in parameters.values())]
+    def backward(grad: Array, cache: Any) -> list[Any]:
+        grad_x = layer.backward(grad, cache)
+        # A .grad that is still zero was never set, and the checker says so of None.
+        return [grad_x, *(p.grad if np.any(p.grad) else None for p in parameters.values())]
 
     compare("the y from forward", output_of(layer, x), y)
-    backward(np.ones_like(y))  # outside the checker, so that an error shows the student's line
+    checks.try_backward(layer, x, np.ones_like(y))
     compare("after one backward, the y from forward", output_of(layer, x), y)
+    # Given a method, the checker names its report after the student's class.
+    forward = MethodType(lambda layer, x: tuple(layer.forward(x)), layer)
     values = {name: p.value for name, p in parameters.items()}
-    checks.require(
-        tn.check_backward(lambda: np.asarray(output_of(layer, x)), backward, x=x, **values)
-    )
+    checks.require(tn.check_backward(forward, backward, x=x, **values))
 
 
-def _check_loss(loss: Any, p: Array, t: Array, value: float) -> None:
-    # Loosely, as a small epsilon or clip that guards the log is right too.
-    compare("the result of forward", call(loss.forward, p=p, t=t), value, 1e-3)
+def _check_loss(loss: Any, p: Array, t: Array) -> None:
     grad = call(loss.backward, p=p, t=t)
-    compare("the result of backward", grad, (1 - 2 * t) / np.where(t, p, 1 - p) / p.size, 1e-3)
+    forward = MethodType(lambda loss, p: (loss.forward(p, t.copy()), p), loss)
+    report = tn.check_backward(forward, lambda p: loss.backward(p, t.copy()), p=p)
+    if any(np.array_equal(grad, (p - t) / count) for count in (1, len(p), p.size)):
+        report.failures[0].advice = "p - t is dL/dz, where p = sigmoid(z). Here dL/dp is needed."
+    checks.require(report)

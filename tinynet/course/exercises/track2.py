@@ -64,7 +64,7 @@ def _layer(answer: Any, starter: Any, x: Array, rng: Generator) -> None:
     for theirs, ours in zip(layer.parameters(), original.parameters()):
         theirs.value[...] = ours.value[...] = rng.normal(size=ours.value.shape)
     compare("the y from forward", checks.output_of(layer, x), original.forward(x)[0])
-    checks.gradient_of(layer, x, x / 2)  # outside the checker, as for a loss
+    checks.try_backward(layer, x, x / 2)
     checks.require(tn.gradcheck(layer, x))
 
 
