@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import nbformat
 import pytest
@@ -24,6 +25,8 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc 
 @pytest.fixture(autouse=True)
 def in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    with mock.patch.dict(os.environ):  # the command sets variables for the processes it starts
+        yield
 
 
 @pytest.fixture

@@ -65,6 +65,7 @@ def grade_files(options: argparse.Namespace) -> int:
     submissions, unmarked = [], {}
     for file in found:
         try:
+            # A file that is given alone is marked whatever its name.
             if len(found) > 1 and not file.name.lower().endswith(ENDINGS):
                 raise ValueError(f"its name does not end in {', '.join(ENDINGS)}")
             submissions.append(Submission(file))
@@ -86,10 +87,8 @@ def grade_files(options: argparse.Namespace) -> int:
         print(sheets.for_class(submissions, names))
     for file, why in unmarked.items():
         print(f"Not marked: {plain(str(file))}: {why}")
-    passed = all(
-        sheets.count(s, names, PASSED) == len(names) and not s.faults() for s in submissions
-    )
-    return 0 if submissions and passed else 1
+    failed = any(s.faults() or sheets.count(s, names, PASSED) < len(names) for s in submissions)
+    return 1 if failed or not submissions else 0
 
 
 def _find(given: str) -> list[Path]:
@@ -113,7 +112,7 @@ def _chosen(options: argparse.Namespace, submissions: list[Submission]) -> list[
             raise ValueError(f"no exercise is {unknown[0]!a}: choose from {', '.join(EXERCISES)}")
         return names
     defined = [{statement.name for statement in s.statements} for s in submissions]
-    held = [track for track in TRACKS.values() if any(len(d & {*track}) > 1 for d in defined)]
+    held = [track for track in TRACKS.values() if any(len(d & set(track)) > 1 for d in defined)]
     return [name for track in held for name in track] or EXERCISES
 
 
