@@ -31,6 +31,8 @@ def test_right_networks_pass_and_no_line_is_quoted(name):
         ("dicts and columns", "db1 = np.sum(dZ1, axis=1) / m"),
         ("dicts and columns", "dW1 = dZ1 @ X.T / m"),
         ("penalty and mask", "dhidden[hidden > 0] = 0"),
+        ("penalty and mask", "dW2 += 2 * reg * W2"),
+        ("helpers and caches", "dA = W.T @ dZ / m"),
         ("layer objects", "return grad"),
         ("updates in place", "return a * (1 - a) ** 2"),
         ("updates in place", "delta1 = error1 * sigmoid_derivative(self.z1)"),

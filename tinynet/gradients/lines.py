@@ -31,14 +31,16 @@ def add_lines(finding: Finding, point: Point) -> None:
 
 
 class Search:
+    """Making one does steps 1 and 2, and `result` does step 3."""
+
     def __init__(self, finding: Finding, point: Point) -> None:
         self.point, self.recording = point, Recording(point)
         self.failed = {failure.wrt for failure in finding.failures}
         self.failed_factors = [failure.factor for failure in finding.failures if failure.factor]
         self.tolerance = max(1e-4, 100 * math.sqrt(point.epsilon))
-        self.feeds: dict[Value, set[Any]] = {}  # the later values and gradients that each one moves
+        self.nudges: dict[Value, Array] = {}
+        self.feeds: dict[Value, dict[Any, Array]] = {}  # how far later values and gradients moved
         self.forward: dict[Value, list[Array]] = {}  # slopes: its own, then its activation input's
-        self.derivatives: list[tuple[Value, Array]] = []  # of values that are made entry by entry
         for value in self.recording.values:
             self._nudge(value)
         self.backward = [
@@ -60,9 +62,10 @@ class Search:
             return [], ""
         lines, first = [line for line, _ in suspects], suspects[0][1][0]
         before = [value for value in self.right if first in self.feeds[value] and value.line]
-        if before and before[-1].line in lines:
+        if before and before[-1].line in lines:  # a step may be missing from the last right line
             lines.insert(0 if self._lacks_activation(before[-1], first) else 3, before[-1].line)
-        likeliest = [value for _, values in suspects[:2] for value in values[:3]]
+        likeliest = [value for _, values in suspects[:4] for value in values[:3]]
+        # A right helper that is given the wrong array: the line that calls it goes first.
         lines[:0] = [value.caller for value in likeliest if self._has_wrong_argument(value)][-1:]
         before = [value for value in before if value.line not in lines[:1]]
         words = before[-1].describe() if before else ""
@@ -76,12 +79,9 @@ class Search:
         step = 10 * math.sqrt(self.point.epsilon) * (root_mean_square(x) or 1)
         nudges = step * _directions(x.size).reshape(-1, *x.shape)
         output, later = recording.rerun(value, x + nudges[0])
-        self.feeds[value] = set(later)
+        self.nudges[value], self.feeds[value] = nudges[0], later
         if np.array_equal(output, recording.output):
             return
-        alike = [v for v in later if isinstance(v, Value) and v.array.shape == x.shape]
-        self.derivatives += [(v, (later[v] - v.array) / nudges[0]) for v in alike[:3]]
-        self.derivatives += [(value, slope) for slope in _activation_slope(x)]
         self.forward[value] = []
         for slope in (1, *_activation_slope(x)):
             outputs = [recording.rerun(value, x + slope * n, backward=False)[0] for n in nudges]
@@ -104,14 +104,15 @@ class Search:
 
     def _match(self, value: Value) -> None:
         """Is it a gradient? Code may put off a factor such as 1/m, but should not pick one up."""
-        if factors := self._all_factors(value.array):
-            factor = min(factors, key=lambda factor: abs(math.log(abs(factor))))
-            inherited = [f for parent, f in self.factors.items() if value in self.feeds[parent]]
-            expected = inherited[-1] if inherited else 1 if self.failed_factors else factor
-            self.factors[value] = factor
-            is_new = not self._is_among(factor, 1, expected)
-            if is_new or self._is_among(factor, *self.failed_factors):
-                self.rescaled.add(value)
+        if not (factors := self._all_factors(value.array)):
+            return
+        factor = min(factors, key=lambda factor: abs(math.log(abs(factor))))  # the nearest to 1
+        inherited = [f for parent, f in self.factors.items() if value in self.feeds[parent]]
+        expected = inherited[-1] if inherited else 1 if self.failed_factors else factor
+        self.factors[value] = factor
+        explains = any(self._is_among(f, *self.failed_factors) for f in (factor, factor / expected))
+        if explains or not self._is_among(factor, 1, expected):
+            self.rescaled.add(value)
 
     def _is_among(self, factor: float, *others: float) -> bool:
         return any(math.isclose(factor, other, rel_tol=10 * self.tolerance) for other in others)
@@ -123,10 +124,12 @@ class Search:
         sources = [*self.forward, *self.factors, *(value for value in fed if not value.line)]
         groups: dict[tuple[int, Line | None], list[Value]] = defaultdict(list)
         for value in self.backward:
-            is_constant = not any(value in self.feeds[v] for v in sources)
-            if is_constant or not value.line or not fed[value] or value in cleared:
+            if not value.line or not fed[value] or value in cleared:
                 continue
-            if value in self.rescaled or self.feeds[value].isdisjoint(self.right):
+            is_blank = np.ptp(value.array) == 0 or np.isin(value.array, (0, 1)).all()
+            if is_blank and not any(value in self.feeds[source] for source in sources):
+                continue  # a constant, such as the zeros that start a sum, or one-hot labels
+            if value in self.rescaled or self.feeds[value].keys().isdisjoint(self.right):
                 # If a helper works when another line calls it, suspect the call.
                 works = any(v.line == value.line and v.caller != value.caller for v in cleared)
                 groups[self._kind(value), (works and value.caller) or value.line].append(value)
@@ -140,22 +143,39 @@ class Search:
     def _gradients_fed(self, value: Value) -> set[str]:
         """A weight's right update does not count: it may have come before the weight was used."""
         function, gradients = self.point.function, self.recording.gradients
-        return (self.feeds[value] & gradients.keys()) - {
+        return (self.feeds[value].keys() & gradients.keys()) - {
             wrt
             for wrt in function.updated - self.failed
             if same(value.array, self.point.values[wrt] - function.learning_rate * gradients[wrt])
         }
 
     def _kind(self, value: Value) -> int:
-        """An ingredient is a forward value over again, or the right derivative of one."""
+        """Ingredients are forward values over again, their derivatives, and right terms of sums."""
         if value in self.factors:
             return WRONG if value in self.rescaled else RIGHT
         source = value.source
         if source and (source in self.forward or self._kind(source) == INGREDIENT):
             return INGREDIENT
-        known = [other.array for other in self.forward]
-        known += [slope for other, slope in self.derivatives if other in self.forward]
-        return INGREDIENT if any(same(k, value.array, self.tolerance) for k in known) else WRONG
+        known = [array for v in self.forward for array in (v.array, *_activation_slope(v.array))]
+        alike = [v for v in self.forward if v.array.shape == value.array.shape]
+        for v in alike:  # the derivatives of the next few values that are made from v
+            known += [self.feeds[v][w] / self.nudges[v] for w in alike if w in self.feeds[v]][:3]
+        is_known = any(same(array, value.array, self.tolerance) for array in known)
+        return INGREDIENT if is_known or self._is_term(value) else WRONG
+
+    def _is_term(self, value: Value) -> bool:
+        """Is it added to something, and is it the part of a gradient that comes by one path?"""
+        if not any(same(move, self.nudges[value], 1e-6) for move in self.feeds[value].values()):
+            return False
+        for start in (v for v in self.forward if v.array.size == value.array.size):
+            claimed = np.vdot(value.array, self.nudges[start])
+            for via in self.forward.keys() & self.feeds[start].keys():
+                for gradient in (v for v in self.right if v.array.size == via.array.size):
+                    ratio = claimed / np.vdot(gradient.array, self.feeds[start][via])
+                    factor = self._factor(gradient.array, self.forward[via][0])
+                    if factor and self._is_among(ratio, 1, 1 / factor):
+                        return True
+        return False
 
     def _lacks_activation(self, right: Value, wrong: Value) -> bool:
         """Does the gradient of an activation's output go straight into a weight's gradient?"""
@@ -168,15 +188,15 @@ class Search:
 
     def _has_wrong_argument(self, value: Value) -> bool:
         """Would its function lead to a right gradient, if it were given another forward value?"""
-        if not value.caller or self._kind(value) != WRONG:
+        if not value.caller or value in self.factors:
             return False
         unmatched = {v for v in self.backward if v not in self.factors and v.array.size > 1}
         for argument in value.arguments:
             for other in self.forward:
                 if other.array.shape == argument.array.shape and other.event < argument.event:
                     output, later = self.recording.rerun(argument, other.array.copy())
-                    is_mended = any(self._all_factors(later[v]) for v in unmatched & later.keys())
-                    if is_mended and np.array_equal(output, self.recording.output):
+                    mended = (self._all_factors(v.array + later[v]) for v in unmatched & set(later))
+                    if np.array_equal(output, self.recording.output) and any(mended):
                         return True
         return False
 
@@ -195,4 +215,6 @@ def _activation_slope(y: Array) -> list[Array]:
     """
     if y.min() == 0:
         return [1.0 * (y > 0)]
-    return [] if np.abs(y).max() > 1 else [y * (1 - y)] if y.min() > 0 else [1 - y * y]
+    if np.abs(y).max() > 1:
+        return []
+    return [y * (1 - y) if y.min() > 0 else 1 - y * y]

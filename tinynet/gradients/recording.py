@@ -70,7 +70,7 @@ class Recording:
     def rerun(
         self, target: Value, new: Array, backward: bool = True
     ) -> tuple[Array, dict[Any, Array]]:
-        """With `new` in place of `target`: the output, and each value or gradient that changes."""
+        """With `new` in place of `target`: the output, and how each value and gradient moves."""
         later: dict[Any, Array] = {}
 
         def watch(event: int, kind: str, frame: FrameType, result: Any) -> None:
@@ -81,7 +81,7 @@ class Recording:
                 for value in self._by_event.get(event, ()):
                     now = np.asarray(follow((frame, result), value.keys, members))
                     if now.shape == value.array.shape and now.tobytes() != value.array.tobytes():
-                        later[value] = now.copy()
+                        later[value] = now - value.array
 
         try:
             output, gradients = self._run(watch, backward)
@@ -89,8 +89,10 @@ class Recording:
             raise
         except Exception:  # the code refuses the new value, or takes another course
             return self.output, {}
-        changed = {k: g for k, g in gradients.items() if g.tobytes() != self.gradients[k].tobytes()}
-        return output, later | changed
+        for wrt, gradient in gradients.items():
+            if gradient.tobytes() != self.gradients[wrt].tobytes():
+                later[wrt] = gradient - self.gradients[wrt]
+        return output, later
 
     def _run(self, watch: Callable[..., None], backward: bool = True) -> tuple[Array, Arrays]:
         point, events = self._point, 0
@@ -130,13 +132,13 @@ class Recording:
             self._bound[id(holder), keys[-1]] = holder, item
             _, old = self._latest.get(id(item), (None, None))
             value = Value(event, keys, item, line, caller, arguments=self._arguments[frame])
-            if old is None or old.array.tobytes() != np.asarray(item).tobytes():
+            if old is None or old.array.tobytes() != np.asarray(item).tobytes():  # new or changed
                 _, value.source = self._latest.get(id(getattr(item, "base", None)), (None, None))
                 value.line = line if kind != "call" or is_argument else None
                 value.array = np.array(item)
                 self._latest[id(item)] = item, value
                 self._made[line, caller].append(value)
-            else:
+            else:  # an old array counts again after `b = a`, or if it is returned as it came in
                 value.array, value.source = old.array, old
                 is_handed_back = keys == (RESULT,) and any(a.source is old for a in value.arguments)
                 is_new_name = is_rebound and kind != "call" and not isinstance(holder, tuple)
