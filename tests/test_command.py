@@ -107,6 +107,7 @@ def test_gradcheck_grades_a_file(homework, name, flags, status):
     assert result[0] == status and ("FAILED: sign" in result[1]) == bool(status)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -55,6 +55,7 @@ def powers(low, high):
     return st.floats(low, high).map(lambda power: 10**power)
 
 
+@pytest.mark.slow
 @given(st.sampled_from(SHAPES), powers(-8, 8), powers(-3, 4), st.sampled_from([0, 1, 1e6]), inputs)
 def test_generated_correct_layers_pass(shape, gain, speed, offset, x):
     f, slope = shape
@@ -65,6 +66,7 @@ def test_generated_correct_layers_pass(shape, gain, speed, offset, x):
     assert not report.failures and (report.ok or offset == 1e6), report  # which can drown a slope
 
 
+@pytest.mark.slow
 @given(st.sampled_from(SHAPES), powers(-8, 8), powers(-6, 0), st.sampled_from([..., 0]), inputs)
 def test_generated_bugs_fail(shape, gain, error, where, x):
     f, slope = shape
@@ -277,6 +279,7 @@ def test_the_users_layers_are_never_patched():
     assert len(tn.gradcheck(model, X).findings) == 3
 
 
+@pytest.mark.slow
 def test_an_interrupt_at_any_moment_leaves_everything_as_it_was():
     model = tn.Sequential(s.Noisy(), s.Gain(1)).astype("f")
     arrays, before = [p.value for p in model.parameters()], pickle.dumps(model)
