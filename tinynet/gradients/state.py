@@ -145,7 +145,7 @@ def _undoers(item: Any) -> Iterator[Callable[[], object]]:
 
 
 def _refill(current: dict[Any, Any], saved: dict[Any, Any]) -> None:
-    current.update(saved)
+    dict.update(current, saved)  # a Counter's own update would add up
     if len(current) > len(saved):
         for key in current.keys() - saved.keys():
             del current[key]
