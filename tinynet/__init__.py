@@ -15,6 +15,7 @@ from tinynet.backprop.sequential import Sequential
 from tinynet.layers.batch_norm import BatchNorm
 from tinynet.layers.concat import Concat
 from tinynet.layers.dropout import Dropout
+from tinynet.layers.exp import Exp as Exp
 from tinynet.layers.mlp import mlp
 from tinynet.layers.rectifiers import LeakyReLU, ReLU
 from tinynet.layers.softmax import CrossEntropy, Softmax

@@ -21,6 +21,7 @@ BUILT_INS = {
     "ReLU": BuiltIn(stacks=True, torch="ReLU"),
     "LeakyReLU": BuiltIn(("negative_slope",), stacks=True, torch="LeakyReLU"),
     "Softmax": BuiltIn(stacks=True, torch="Softmax"),
+    "Exp": BuiltIn(stacks=True),
     "Dropout": BuiltIn(("p",), torch="Dropout"),
     "BatchNorm": BuiltIn(("momentum", "eps"), sized_by="weight", torch="BatchNorm1d"),
     "Standardize": BuiltIn(sized_by="mean", float64=True, torch="TorchStandardize"),

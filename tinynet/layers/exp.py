@@ -1,0 +1,22 @@
+"""The exponential, with which a network that predicts counts ends."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tinynet.backprop.layer import Layer
+from tinynet.inputs.arrays import Array, Data
+from tinynet.model.checks import as_batch, as_gradient
+
+
+class Exp(Layer):
+    """Turns any number into a positive one."""
+
+    def forward(self, x: Data) -> tuple[Array, Array]:
+        """y = exp(x)"""
+        y = np.exp(as_batch(x, self))
+        return y, y
+
+    def backward(self, grad: Array, y: Array) -> Array:
+        """dL/dx = grad · y, in terms of the output y."""
+        return as_gradient(grad, self, y) * y
