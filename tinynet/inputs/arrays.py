@@ -131,8 +131,10 @@ def _check_cells(array: Array, what: str, names: Names) -> None:
     index, value = next(entry for entry in np.ndenumerate(array) if type(entry[1]) in wrong)
     advice = "give numbers only, so encode dates and fill or drop missing values"
     if isinstance(value, str | bytes):
-        advice = (
-            f"the text found includes {sorted(set(map(str, array.flat[:1000])))[:6]}; "
-            "convert it to numbers (labels with np.unique(labels, return_inverse=True))"
-        )
+        # Integer codes suit a target, but in an input they would give categories a false order.
+        how = "labels with np.unique(labels, return_inverse=True)"
+        if what.lower().split()[-1] == "x":
+            how = "categories by one-hot encoding, as with pandas.get_dummies"
+        found = sorted(set(map(str, array.flat[:1000])))[:6]
+        advice = f"the text found includes {found}; convert it to numbers ({how})"
     raise ValueError(f"{what} holds {value!r:.60} at {cell(index, names)}: {advice}")
