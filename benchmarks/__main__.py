@@ -9,12 +9,22 @@ from pathlib import Path
 
 from matplotlib import pyplot as plt
 
-from benchmarks import checker, defaults, estimators, growth, processes, steps, tasks, wide
+from benchmarks import (
+    checker,
+    defaults,
+    estimators,
+    growth,
+    processes,
+    steps,
+    surrogates,
+    tasks,
+    wide,
+)
 from benchmarks.timing import Bench
 from tinynet.plot import COLOURS
 
 DOCS = Path(__file__).parent.parent / "docs"
-MODULES = steps, tasks, processes, wide, growth, checker, estimators, defaults
+MODULES = steps, tasks, processes, wide, growth, checker, estimators, defaults, surrogates
 SUITES = {module.__name__.partition(".")[2]: module for module in MODULES}
 
 
