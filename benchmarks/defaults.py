@@ -31,6 +31,11 @@ TUNING = {
     "dslabs/olive": ["area", "region"],
     "modeldata/ad_data": ["Class"],
     "modeldata/mlc_churn": ["churn"],
+    "modeldata/hepatic_injury_qsar": ["class"],
+    "modeldata/ischemic_stroke": ["stroke"],
+    "modeldata/Chicago": ["ridership", "date"],
+    "modeldata/lending_club": ["int_rate", "sub_grade"],
+    "dslabs/brca": ["y"],
 }
 REPORTED = {
     "modeldata/concrete": ["compressive_strength"],

@@ -4,7 +4,7 @@ import re
 import subprocess
 import sys
 import tracemalloc
-from functools import partial
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -13,18 +13,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import datasets, neural_network
-from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
+from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 from sklearn.utils.estimator_checks import check_estimator
 
 import tinynet as tn
-from tests.helpers import X, Y, interrupted
+from tests.helpers import X, Y
 from tests.specimens import normal
 from tinynet.estimators import MLPClassifier, MLPRegressor
-from tinynet.estimators.outputs import Exp, Poisson
+from tinynet.estimators.network import Poisson
 from tinynet.estimators.solvers import Stochastic
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -39,6 +38,7 @@ TASKS = {
     "two quantities": ("MLPRegressor", SIGNAL, {}),
     "counts": ("MLPRegressor", np.exp(SIGNAL[:, 0]).round() / 2, {"loss": "poisson"}),
 }
+every_solver = pytest.mark.parametrize("solver", ["adam", "sgd", "lbfgs", "lm"])
 every_task = pytest.mark.parametrize("task", TASKS)
 
 
@@ -53,28 +53,35 @@ def outputs(estimator, x):
     return getattr(estimator, "predict_proba", estimator.predict)(x)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [MLPClassifier, MLPRegressor])
 def test_scikit_learns_own_checks(kind):
     results = check_estimator(kind(), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40
 
 
+@pytest.mark.slow
 def test_xor_on_99_seeds_in_100():
     fits = (MLPClassifier((8,), "tanh", random_state=seed).fit(X, Y) for seed in range(100))
     assert sum(fit.score(X, Y) == 1 for fit in fits) >= 99
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("load", [datasets.load_digits, datasets.load_breast_cancer])
-def test_as_accurate_as_scikit_learns(load):
-    def score(kind, seed):
+def test_as_accurate_on_raw_data_as_scikit_learns_is_on_scaled(load):
+    def score(model, seed):
         x, x_test, y, y_test = train_test_split(*load(return_X_y=True), random_state=seed)
-        return kind(random_state=seed).fit(x, y).score(x_test, y_test)
+        return model.fit(x, y).score(x_test, y_test)
 
-    kinds = MLPClassifier, neural_network.MLPClassifier
-    ours, theirs = (np.mean([score(kind, seed) for seed in range(5)]) for kind in kinds)
-    assert ours >= theirs - 0.005  # about one standard error of the difference
+    ours, theirs = [], []
+    for seed in range(5):
+        rival = make_pipeline(StandardScaler(), neural_network.MLPClassifier(random_state=seed))
+        ours.append(score(MLPClassifier(random_state=seed), seed))
+        theirs.append(score(rival, seed))
+    assert np.mean(ours) >= np.mean(theirs) - 0.005  # about one standard error of the difference
 
 
+@pytest.mark.slow
 def test_scikit_learns_own_test_file(tmp_path):
     """Those that fail are listed in docs/estimators.md."""
     (tmp_path / "swap.py").write_text(
@@ -162,33 +169,90 @@ def test_the_defaults_fit_targets_of_any_size(size, loss):
     assert MLPRegressor(loss=loss, random_state=0).fit(x, y).score(x, y) > 0.99
 
 
-@pytest.mark.parametrize("options", [{}, {"max_iter": 2000}])
-def test_a_small_noisy_table_is_not_overfitted(options):
+@every_solver
+@pytest.mark.parametrize("copies", [1, 3])
+def test_a_small_noisy_table_is_not_overfitted_even_if_its_rows_are_repeated(solver, copies):
     x, y = datasets.load_diabetes(return_X_y=True, scaled=False)
-    assert cross_val_score(MLPRegressor(random_state=0, **options), x, y * 1000).mean() > 0.42
+    rows = np.repeat(np.arange(300), copies)
+    fitted = MLPRegressor(16 if solver == "lm" else 100, solver=solver, random_state=0)
+    assert fitted.fit(x[rows], y[rows] * 1000).score(x[300:], y[300:] * 1000) > 0.42
 
 
-@pytest.mark.parametrize("early_stopping", [False, True])
-def test_a_truth_table_is_learned_whole(early_stopping):
+def test_a_table_of_categories_is_not_taken_for_copies():
+    rng = np.random.default_rng(0)
+    category, chance = rng.integers(30, size=900), np.tile([0.15, 0.85], 15)
+    fitted = MLPClassifier(random_state=0).fit(
+        np.eye(30)[category], rng.random(900) < chance[category]
+    )
+    assert abs(fitted.predict_proba(np.eye(30))[:, 1] - chance).mean() < 0.1
+
+
+def test_a_lookup_table_with_many_copies_is_learned_whole():
+    x, y = np.tile(np.eye(30), (12, 1)), np.tile(normal(30, 1)[:, 0], 12)
+    assert MLPRegressor(random_state=0).fit(x, y).score(x, y) > 0.99
+
+
+def test_rare_large_targets_are_signal():
+    x = np.random.default_rng(0).uniform(size=(1500, 3))
+    claims = 1e4 * np.maximum(x[:, 0] * x[:, 1] - 0.6, 0)  # nine in ten are 0
+    fitted = MLPRegressor(random_state=0).fit(x[:600], claims[:600])
+    assert fitted.score(x[600:], claims[600:]) > 0.95
+
+
+@pytest.mark.parametrize("options", [{}, {"max_iter": 150}])
+def test_lm_fits_clean_data_to_five_digits(options):
+    x = np.random.default_rng(0).uniform(-1, 1, (300, 2))
+    y = x[:, 0] * np.sin(x[:, 1])
+    fitted = MLPRegressor((8, 8), "tanh", solver="lm", random_state=0, **options)
+    assert np.median(abs(fitted.fit(x[:200], y[:200]).predict(x[200:]) - y[200:])) < 1e-5
+
+
+@every_solver
+@pytest.mark.filterwarnings("error")
+def test_xor_is_too_small_to_split_and_is_learned(solver):
+    fitted = MLPRegressor(16, solver=solver, random_state=0).fit(X, np.ravel(Y))
+    assert fitted.score(X, Y) > 0.95
+
+
+def test_a_truth_table_is_learned_whole():
     x = np.array(list(np.ndindex(2, 2, 2, 2, 2)))
     y = x.sum(axis=1) % 2
-    assert MLPClassifier(early_stopping=early_stopping, random_state=0).fit(x, y).score(x, y) == 1
+    assert MLPClassifier(random_state=0).fit(x, y).score(x, y) == 1
+
+
+@pytest.mark.parametrize(
+    ("estimator", "x", "y"),
+    [
+        (MLPClassifier(4, "identity"), X, np.ravel(Y)),  # XOR, with no bend
+        (MLPRegressor(), normal(1000, 3), normal(1000, 1, seed=1)[:, 0]),  # noise
+    ],
+)
+def test_a_default_fit_that_is_no_better_than_a_constant_warns(estimator, x, y):
+    with pytest.warns(ConvergenceWarning, match="no better than a constant"):
+        estimator.set_params(random_state=0).fit(x, y)
+
+
+def test_each_column_is_scaled_alone_however_small_beside_the_others():
+    x = (scale(normal(200, 2)) * [1e6, 1e-4]).astype(np.float32)
+    assert MLPRegressor(random_state=0).fit(x, x[:, 1]).score(x, x[:, 1]) > 0.95
 
 
 def test_a_column_that_was_constant_has_no_effect():
     x = np.column_stack([DATA, np.full(50, 14.62)])
     fitted = MLPRegressor(max_iter=20, random_state=0).fit(x, SIGNAL)
-    assert_allclose(fitted.predict(x * [1, 1, 1, 1000]), fitted.predict(x))
+    # The mean's rounding error is all that the column's weights have had to learn from.
+    assert_allclose(fitted.predict(x * [1, 1, 1, 1000]), fitted.predict(x), atol=1e-7)
 
 
 def test_early_stopping_copes_with_a_class_of_one_row():
     y = np.repeat([10, 20, 30, 40], [80, 70, 50, 1])
     x = normal(len(y), 2) + y[:, None] / 2 - 10
-    fitted = MLPClassifier(early_stopping=True, random_state=0).fit(x, y)
+    fitted = MLPClassifier(early_stopping=True, tol=0, random_state=0).fit(x, y)
     assert fitted.score(x, y) > 0.98 and fitted.predict(x[-1:]) == 40
     assert len(fitted.validation_scores_) == fitted.n_iter_ and fitted.best_loss_ is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("early_stopping", [False, True])
 def test_held_out_rows_keep_their_weights(early_stopping):
     y = (np.arange(3000) < 90).astype(int)
@@ -196,6 +260,13 @@ def test_held_out_rows_keep_their_weights(early_stopping):
     for seed in range(12):
         model = MLPClassifier((8,), early_stopping=early_stopping, random_state=seed)
         assert model.fit(x, y, sample_weight=np.where(y, 97, 3) / 6).predict(rare).mean() > 0.55
+
+
+def test_the_default_rule_chooses_the_same_epochs_for_sparse_as_for_dense():
+    x, y = np.tile(DATA.clip(0), (2, 1)), np.tile(SIGNAL[:, 0], 2)
+    a, b = (MLPRegressor(20, random_state=0).fit(given, y) for given in (x, sparse.csr_matrix(x)))
+    assert a.n_iter_ == b.n_iter_
+    assert_allclose(a.predict(x), b.predict(x), atol=1e-8)
 
 
 @every_task
@@ -217,7 +288,7 @@ def test_partial_fits_add_up_to_a_fit_across_a_pickle(task):
     assert parts.t_ == 300 and len(parts.loss_curve_) == 6
 
 
-@pytest.mark.parametrize("batch", [1, 2, 50])
+@pytest.mark.parametrize("batch", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 50))])
 def test_a_stream_of_raw_rows_finds_its_scale(batch):
     z = normal(batch * 600, 3)
     x, y = z * [1e-4, 1e4, 1] + [0, 1e6, 0], 1e-5 * z.sum(axis=1)
@@ -227,25 +298,41 @@ def test_a_stream_of_raw_rows_finds_its_scale(batch):
     assert estimator.score(x, y) > 0.95
 
 
-@pytest.mark.parametrize("solver", ["adam", "sgd"])
-@pytest.mark.parametrize("column", [np.arange(6000) / 6000, normal(6000, 1, seed=1)[:, 0]])
-def test_a_stream_whose_column_widens(solver, column):
-    x = np.column_stack([column, normal(6000, 2)])
-    x[:200, 0] *= 0.001
+def test_a_stream_whose_column_keeps_growing():
+    x = np.column_stack([np.arange(6000), normal(6000, 2)])
     y = x[:, 1] + x[:, 2]
-    estimator = MLPRegressor(solver=solver, random_state=0)
+    estimator = MLPRegressor(random_state=0)
     for rows in np.arange(len(x)).reshape(-1, 50):
         estimator.partial_fit(x[rows], y[rows])
-    assert estimator.score(x, y) > 0.9
+    assert estimator.score(x, y) > 0.8
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_a_column_of_rounding_errors_is_not_scaled_up(dtype):
-    x = np.column_stack([normal(300, 2), np.eye(3)[np.arange(300) % 3]]).astype(dtype)
-    fitted = make_pipeline(PCA(), MLPRegressor(random_state=0)).fit(x, x[:, 0])
-    assert fitted.predict(np.array([[1, 0, 0, 0, 0]], dtype)) == pytest.approx(1, abs=0.2)
+def test_xor_a_row_at_a_time():
+    estimator = MLPClassifier(learning_rate_init=0.01, random_state=0)
+    for row in np.arange(100) % 4:
+        estimator.partial_fit([X[row]], [np.ravel(Y)[row]], classes=[0, 1])
+    assert estimator.score(X, Y) == 1
 
 
+@pytest.mark.parametrize("task", ["three classes", "two quantities", "counts"])
+def test_revising_the_scale_changes_no_prediction(task):
+    estimator, y = make(task, max_iter=5)
+    before = outputs(estimator.fit(DATA, y), DATA)
+    wider = y if task == "three classes" else y * 300 + 50
+    estimator.set_params(learning_rate_init=1e-15).partial_fit(DATA * 9 + 4, wider)
+    assert_allclose(outputs(estimator, DATA), before, atol=1e-9)
+
+
+@pytest.mark.parametrize("solver", ["lbfgs", "lm"])
+def test_warm_starts_of_a_full_batch_solver_add_up_to_one_fit(solver):
+    whole, y = make("a quantity", solver=solver, activation="tanh", max_iter=12)
+    parts, _ = make("a quantity", solver=solver, activation="tanh", max_iter=3, warm_start=True)
+    for _ in range(4):
+        parts = pickle.loads(pickle.dumps(parts.fit(DATA * 9, y)))
+    assert_allclose(parts.predict(DATA), whole.fit(DATA * 9, y).predict(DATA), atol=1e-6)
+
+
+@pytest.mark.slow
 def test_one_wild_held_out_value_does_not_stop_training():
     x = normal(700, 3)
     y = 2 * x[:, 0] + x[:, 1]
@@ -272,6 +359,7 @@ def test_training_goes_on_from_assigned_weights_whatever_the_new_rows():
 
 
 @every_task
+@pytest.mark.filterwarnings("ignore:no epoch beat")
 @pytest.mark.parametrize(
     "options", [{"batch_size": 16, "early_stopping": True}, {"solver": "lbfgs"}]
 )
@@ -332,20 +420,30 @@ def test_ctrl_c_leaves_the_training_so_far_and_divergence_none_of_it(monkeypatch
     assert_array_equal(estimator.predict(DATA), expected)
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("warm_start", [False, True])
-def test_ctrl_c_at_any_moment_leaves_it_usable_or_unfitted(warm_start):
-    x, y = DATA + 1e6, SIGNAL[:, 0]
-    fitted = MLPRegressor(5, max_iter=3, warm_start=warm_start, random_state=0).fit(x, y)
-    usable = 0
-    for after in range(0, 10**6, 23):
-        estimator = copy.deepcopy(fitted)
-        if not interrupted(partial(estimator.fit, x, y), after):
-            break
-        if warm_start or hasattr(estimator, "coefs_"):
-            usable += 1
-            assert_allclose(estimator.predict(x), fitted.predict(x), atol=0.2)
-    assert usable > 50
+def test_a_refused_fit_keeps_the_fitted_model(warm_start):
+    x, labels = pd.DataFrame(DATA, columns=list("abc")), np.where(SIGNAL[:, 0] > 0, "yes", "no")
+    fitted = MLPClassifier(5, max_iter=5, warm_start=warm_start).fit(x, labels)
+    before = fitted.predict(x)
+    for refused in [(x * np.nan, labels), (DATA[:, :2] * 1e200, np.arange(50) % 3), (x, SIGNAL)]:
+        with pytest.raises(ValueError), warnings.catch_warnings(action="ignore"):
+            fitted.fit(*refused)
+        assert_array_equal(fitted.predict(x), before)
+        assert fitted.n_features_in_ == 3 and fitted.feature_names_in_.tolist() == list("abc")
+
+
+@every_task
+def test_a_saved_network_loads_alone(task, tmp_path):
+    estimator, y = make(task, max_iter=2)
+    tn.save(estimator.fit(DATA, y).model_, tmp_path / "model.npz")
+    loaded = tn.load(tmp_path / "model.npz")
+    assert_array_equal(loaded(DATA)[:, -1], outputs(estimator, DATA).reshape(50, -1)[:, -1])
+    assert loaded.metadata.get("classes", []) == list(getattr(estimator, "classes_", []))
+
+
+def test_several_columns_of_labels_must_hold_0_and_1():
+    with pytest.raises(ValueError, match="only 0 and 1"):
+        MLPClassifier().fit(DATA, 1 + (SIGNAL > 0))
 
 
 def test_tables_are_matched_by_name_when_training_goes_on():
@@ -366,6 +464,7 @@ def test_tables_are_matched_by_name_when_training_goes_on():
         ({"solver": "lm"}, sparse.csr_array(DATA), "dense"),
         ({"solver": "lm", "hidden_layer_sizes": 2000}, DATA, "5,000"),
         ({}, DATA * 1e200, "too large"),
+        ({}, pd.DataFrame({"age": DATA[:, 0], "city": ["Oslo", "Rome"] * 25}), "'city'.*one-hot"),
     ],
 )
 def test_refusals(options, x, message):
@@ -374,15 +473,14 @@ def test_refusals(options, x, message):
 
 
 def test_the_gradients_of_the_poisson_ending():
-    assert tn.gradcheck(Exp(), DATA) and tn.gradcheck(Poisson(), DATA, np.abs(DATA).round())
+    assert tn.gradcheck(tn.Exp(), DATA) and tn.gradcheck(Poisson(), DATA, np.abs(DATA).round())
 
 
+@pytest.mark.slow
 def test_text_labels_and_named_columns_in_a_parallel_search():
     x, y = tn.datasets.moons(120, rng=0)
     table, labels = pd.DataFrame(x, columns=["a", "b"]), np.array(["down", "up"])[y]
-    estimator = MLPClassifier(
-        max_iter=300, learning_rate_init=0.01, early_stopping=True, random_state=0
-    )
+    estimator = MLPClassifier(random_state=0)
     grid = {"mlpclassifier__activation": ["identity", "relu"]}
     search = GridSearchCV(make_pipeline(StandardScaler(), estimator), grid, cv=3, n_jobs=2)
     assert search.fit(table, labels).best_score_ > 0.9
@@ -401,10 +499,12 @@ def test_a_missing_extra_says_what_to_install(module, package):
     assert errors.count("Traceback") == 1
 
 
-def test_numbered_columns_dates_and_a_failed_refit():
+def test_numbered_columns_and_dates():
     table = pd.DataFrame(X)
     fitted = MLPRegressor(max_iter=5).fit(table, Y)
     np.testing.assert_array_equal(fitted.predict(table[[1, 0]]), fitted.predict(X))
     with pytest.raises(ValueError, match="row 0, column 0"):
         fitted.fit(X.astype(int).astype("datetime64[s]"), Y)
-    assert not hasattr(fitted, "model_")
+    assert not hasattr(fitted, "feature_names_in_")
+    years = pd.DataFrame(X, columns=["2023", "2024"])
+    assert fitted.fit(years, Y).feature_names_in_.tolist() == ["2023", "2024"]

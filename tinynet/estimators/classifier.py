@@ -7,10 +7,10 @@ from sklearn import neural_network
 from sklearn.base import ClassifierMixin
 from sklearn.utils import column_or_1d
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.multiclass import check_classification_targets
 
+import tinynet as tn
 from tinynet.estimators.base import MLP
-from tinynet.estimators.outputs import Output
 from tinynet.estimators.settings import constraints_like
 from tinynet.inputs.arrays import Array, Data
 
@@ -40,31 +40,26 @@ class MLPClassifier(ClassifierMixin, MLP):  # type: ignore[misc]
 
     def predict(self, X: Data) -> Array:
         p = self.predict_proba(X)
-        if self._network.output.name == "logistic" and self.n_outputs_ > 1:
+        if self.out_activation_ == "logistic" and self.n_outputs_ > 1:
             return (p > 0.5).astype(int)
         labels: Array = self.classes_[p.argmax(axis=1)]
         return labels
 
-    def _encode(
-        self, y: Array, resumes: bool, partial: bool, classes: Data
-    ) -> tuple[Array, Output]:
+    def _encode(self, y: Array, resumes: bool, partial: bool, classes: Data) -> tuple[Array, str]:
         if y.ndim == 2 and y.shape[1] > 1:
-            if type_of_target(y) != "multilabel-indicator":
+            if not np.isin(y, (0, 1)).all():
                 raise ValueError("y has several columns, so each must hold only 0 and 1")
             self._expect(np.arange(y.shape[1]), resumes)
-            return (y > 0).astype(np.float32), Output("logistic", y.shape[1])
+            return y == 1, "logistic"
         y = column_or_1d(y, warn=True) if y.ndim == 2 else y
         if not (resumes and partial):  # there, any label that is not known is refused below
             check_classification_targets(y)
-        found, numbers = np.unique(y, return_inverse=True)
         if classes is not None or not partial:
-            self._expect(np.unique(classes) if partial else found, resumes)
-        place = {label: number for number, label in enumerate(self.classes_.tolist())}
-        if unknown := [label for label in found.tolist() if label not in place]:
-            raise ValueError(f"y holds {unknown!s:.60}, but the classes are {self.classes_}")
-        target = np.array([place[label] for label in found.tolist()], np.float32)[numbers, None]
-        count = len(self.classes_)
-        return target, Output("softmax", count) if count > 2 else Output("logistic", 1)
+            self._expect(np.unique(classes if partial else y), resumes)
+        one_hot = y[:, None] == self.classes_
+        if unknown := y[~one_hot.any(axis=1)].tolist():
+            raise ValueError(f"y holds {unknown[0]!r}, but the classes are {self.classes_}")
+        return (one_hot, "softmax") if len(self.classes_) > 2 else (one_hot[:, -1:], "logistic")
 
     def _expect(self, classes: Array, resumes: bool) -> None:
         if not resumes:
@@ -74,6 +69,11 @@ class MLPClassifier(ClassifierMixin, MLP):  # type: ignore[misc]
                 f"the classes were {self.classes_} and now are {classes}, but training can go on "
                 "only with the same ones: fit afresh, with warm_start=False"
             )
+
+    def _new_model(self) -> tn.Sequential:
+        model = super()._new_model()
+        model.metadata["classes"] = self.classes_.tolist()
+        return model
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,19 +1,38 @@
 """The network that trains on scaled data, and its twin that works in the user's units."""
 
-from collections.abc import Sequence
-from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 import tinynet as tn
-from tinynet.estimators.outputs import Output
-from tinynet.estimators.scaling import InputScale, RateScale, TargetScale
-from tinynet.estimators.sparse import over_sparse
+from tinynet.estimators.scaling import CountScale, InputScale, Scale
 from tinynet.inputs.arrays import Array, DType
 
 ACTIVATIONS = {"relu": tn.ReLU, "tanh": tn.Tanh, "logistic": tn.Sigmoid, "identity": None}
+RADIX = 4096  # a row number travels as two digits, as float32 cannot count past 2²⁴
+
+
+class Poisson(tn.Loss):
+    """Half the deviance of counts t, from the log z of their predicted rate."""
+
+    def terms(self, z: Array, t: Array) -> Any:
+        """L = the mean of t log t − t z − t + exp z"""
+        return special.xlogy(t, t) - t * z - t + np.exp(z)
+
+    def backward(self, z: Any, t: Any, /) -> Any:
+        """dL/dz = (exp z − t) / N, for N entries."""
+        return (np.exp(z) - t) / z.size
+
+
+# By scikit-learn's `out_activation_`: the loss, the layer that only prediction needs, and that
+# layer's inverse. Training stops short of it, at z, the last Dense layer's output.
+OUTPUTS: dict[str, tuple[tn.Loss, Any, Any]] = {
+    "identity": (tn.MSE(), None, np.asarray),
+    "exp": (Poisson(), tn.Exp, np.log),
+    "logistic": (tn.BCE(from_logits=True), tn.Sigmoid, special.logit),
+    "softmax": (tn.CrossEntropy(from_logits=True), tn.Softmax, np.log),
+}
 
 
 class Rows(NamedTuple):
@@ -32,101 +51,110 @@ class Rows(NamedTuple):
 
 
 class Network:
-    def __init__(self, inputs: int, hidden: Sequence[int], activation: str, output: Output) -> None:
-        self.sizes = [inputs, *hidden, output.width]
-        self.activation, self.output = activation, output
-        self.x_scale = InputScale(inputs)
-        self.y_scale = (RateScale if output.name == "exp" else TargetScale)(output.width)
-
-    def start(self, draws: "np.random.RandomState", dtype: DType) -> None:
-        """Draw the weights and biases as scikit-learn does, so that a seed means the same."""
-        self.scaled = self._empty(dtype)
-        for layer in dense_layers(self.scaled):
-            inputs, outputs = layer.weight.value.shape
-            limit = np.sqrt((2 if self.activation == "logistic" else 6) / (inputs + outputs))
-            for parameter in (layer.weight, layer.bias):
-                parameter.value[...] = draws.uniform(-limit, limit, parameter.value.shape)
-        if not self.x_scale.constant.all():  # training would never correct these weights
-            self.scaled[0].weight.value[self.x_scale.constant] = 0
-        self.rng = np.random.default_rng(draws.randint(2**31 - 1))
-        self.parameters = _parameters(self.scaled)
+    def __init__(self, sizes: list[int], activation: str, output: str, dtype: DType) -> None:
+        self.sizes, self.activation, self.output, self.dtype = sizes, activation, output, dtype
+        self.has_classes = output in ("logistic", "softmax")
+        self.loss, self._last_layer, self._inverse = OUTPUTS[output]
+        # Our loss's gradient over scikit-learn's, which adds up the outputs and halves a square.
+        self.gain = 1 if output == "softmax" else (2 if output == "identity" else 1) / sizes[-1]
+        self.x_scale = InputScale(sizes[0])
+        self.y_scale = (CountScale if output == "exp" else Scale)(sizes[-1])
+        self.scaled = self._empty()
+        self.parameters = self.scaled.parameters()  # a weight, its bias, the next weight, ...
 
     def measure(self, rows: Rows) -> None:
-        x_scale, y_scale = copy(self.x_scale), copy(self.y_scale)  # in case the rows are refused
-        with np.errstate(all="ignore"):
-            x_scale.update(rows.x, rows.weights)
-            if not self.output.has_classes:
-                y_scale.update(rows.target, rows.weights)
-        self.x_scale, self.y_scale = x_scale, y_scale
+        self.x_scale.measure(rows.x, rows.weights)
+        if not self.has_classes:
+            self.y_scale.measure(rows.target, rows.weights)
 
-    def rescale(self, rows: Rows, may_grow: bool) -> None:
-        """Measure more rows, and change the weights so that the predictions stay as they were.
+    def start(self, draws: "np.random.RandomState") -> None:
+        """Draw the weights and biases as scikit-learn does, so that a seed means the same."""
+        for weight, bias in zip(self.parameters[::2], self.parameters[1::2]):
+            limit = np.sqrt((2 if self.activation == "logistic" else 6) / sum(weight.value.shape))
+            for parameter in (weight, bias):
+                parameter.value[...] = draws.uniform(-limit, limit, parameter.value.shape)
+        self.rng = np.random.default_rng(draws.randint(2**31 - 1))
+        # Training would never correct a constant column's random weights. But where every column
+        # is constant, as in a stream's first row, a layer of zeros would be slow to learn.
+        if not self.x_scale.constant.all():
+            self.parameters[0].value[self.x_scale.constant] = 0
+        for parameter in self.parameters[-2:]:  # a constant target is its centre, and no more
+            parameter.value[..., self.y_scale.constant] = 0
 
-        Unless `may_grow`, no weight is made larger. A stream's first rows may span a sliver of a
-        column, and a weight drawn for that is far too large for the whole.
-        """
-        old, (old_gain, old_shift) = self.x_scale, self.y_scale.as_last_layer()
-        self.measure(rows)
-        new, (gain, shift) = self.x_scale, self.y_scale.as_last_layer()
-        weight, bias = (parameter.value for parameter in self.parameters[:2])
-        unit = old.unit if may_grow else np.maximum(old.unit, new.unit)
-        bias += ((new.centre - old.centre) / unit).dot(weight)
-        weight *= (new.unit / unit)[:, None]
-        weight, bias = (parameter.value for parameter in self.parameters[-2:])
-        gain = gain if may_grow else np.maximum(old_gain, gain)
-        weight *= old_gain / gain
-        bias[...] = (bias * old_gain + (old_shift - shift)) / gain
+    def scale(self, rows: Rows) -> Rows:
+        x, target = self.x_scale.apply(rows.x), self.y_scale.apply(rows.target)
+        return Rows(x.astype(self.dtype, copy=False), target.astype(self.dtype), rows.weights)
 
-    def prepare(self, rows: Rows) -> tuple[tn.Sequential, Rows]:
-        """The model and the scaled rows to give to `fit`."""
-        dtype, scale = self.parameters[0].value.dtype, self.x_scale
-        if sparse.issparse(rows.x):
-            matrix = rows.x @ sparse.diags(1 / scale.unit)
-            model, x = over_sparse(self.scaled, matrix, scale.centre / scale.unit)
-        else:
-            model, x = self.scaled, scale.apply(rows.x, dtype)
-        return model, Rows(x, self.y_scale.apply(rows.target, dtype), rows.weights)
+    def loss_unit(self) -> float:
+        """How many times larger the loss is in the user's units."""
+        return float(np.mean(self.y_scale.unit ** (1 if self.output == "exp" else 2)))
+
+    def output_for_mean(self, rows: Rows) -> Any:
+        """The z that predicts these rows' mean target, or comes close if that needs infinity."""
+        with np.errstate(divide="ignore"):
+            z = self._inverse(np.average(rows.target, 0, rows.weights))
+        return np.nan_to_num(z, posinf=10, neginf=-10)
+
+    def start_at_mean(self, rows: Rows) -> None:
+        """A short training would not undo a random start's errors, so begin with a constant."""
+        weight, bias = self.parameters[-2:]
+        weight.value[...], bias.value[...] = 0, self.output_for_mean(rows)
 
     def new_model(self) -> tn.Sequential:
-        """The same layers, with the last activation too."""
-        return tn.Sequential(*self._empty(self.parameters[0].value.dtype), *self.output.layers)
+        return self._empty(self._last_layer)
 
     def fold(self, model: tn.Sequential) -> None:
         """Give `model` our weights for raw data: ((x − centre) / unit) @ W + b is linear in x."""
         values = [parameter.value.astype(np.float64) for parameter in self.parameters]
         values[0] /= self.x_scale.unit[:, None]
         values[1] -= self.x_scale.centre.dot(values[0])
-        gain, shift = self.y_scale.as_last_layer()
-        values[-2:] = values[-2] * gain, values[-1] * gain + shift
-        try:
-            _write(_parameters(model), values)
-        except KeyboardInterrupt:  # a new weight makes no sense beside an old bias, so finish
-            _write(_parameters(model), values)
-            raise
+        factor, shift = self._output_scale()
+        values[-2:] = values[-2] * factor, values[-1] * factor + shift
+        for parameter, value in zip(model.parameters(), values):
+            parameter.value[...] = value
 
     def unfold(self, model: tn.Sequential) -> None:
-        """Go on from this model for raw data, whose weights the user may have changed."""
-        values = [parameter.value.astype(np.float64) for parameter in _parameters(model)]
-        gain, shift = self.y_scale.as_last_layer()
-        values[-2:] = values[-2] / gain, (values[-1] - shift) / gain
+        """The reverse: take the weights that predict what `model` does, whatever the scale."""
+        values = [parameter.value.astype(np.float64) for parameter in model.parameters()]
+        factor, shift = self._output_scale()
+        values[-2:] = values[-2] / factor, (values[-1] - shift) / factor
         values[1] += self.x_scale.centre.dot(values[0])
         values[0] *= self.x_scale.unit[:, None]
-        _write(self.parameters, values)
+        for parameter, value in zip(self.parameters, values):
+            parameter.value[...] = value
 
-    def _empty(self, dtype: DType) -> tn.Sequential:
-        activation = ACTIVATIONS[self.activation]
-        return tn.mlp(self.sizes, activation=activation, init="zeros", rng=0, dtype=dtype)
+    def _output_scale(self) -> tuple[Array | float, Array]:
+        """In the user's units, z is z · factor + shift."""
+        unit = self.y_scale.unit
+        return (1, np.log(unit)) if self.output == "exp" else (unit, self.y_scale.centre)
 
-
-def dense_layers(model: tn.Sequential) -> list[tn.Dense]:
-    return [layer for layer in model if isinstance(layer, tn.Dense)]
-
-
-def _parameters(model: tn.Sequential) -> list[tn.Parameter]:
-    """model.parameters(), without the search that each `partial_fit` would pay for twice."""
-    return [parameter for layer in dense_layers(model) for parameter in (layer.weight, layer.bias)]
+    def _empty(self, output: Any = None) -> tn.Sequential:
+        hidden = ACTIVATIONS[self.activation]
+        return tn.mlp(self.sizes, activation=hidden, output=output, init="zeros", dtype=self.dtype)
 
 
-def _write(parameters: list[tn.Parameter], values: list[Array]) -> None:
-    for parameter, value in zip(parameters, values):
-        parameter.value[...] = value
+class SparseDense(tn.Layer):
+    """Stands in for a first Dense layer, and shares its parameters. Its input is row numbers."""
+
+    def __init__(self, dense: tn.Dense, matrix: Any) -> None:
+        self.weight, self.bias = dense.weight, dense.bias
+        self.matrix = matrix.astype(dense.weight.value.dtype, copy=False)
+
+    def forward(self, digits: Array, /) -> tuple[Array, Any]:
+        """y = x @ W + b, where x is those rows of the matrix."""
+        x = self.matrix[digits.astype(np.intp).dot([RADIX, 1])]
+        return x @ self.weight.value + self.bias.value, x
+
+    def backward(self, grad: Array, x: Any, /, *, input_grad: bool = True) -> Any:
+        """As for Dense, but row numbers have no gradient."""
+        self.weight.grad, self.bias.grad = x.T @ grad, grad.sum(axis=0)
+        return np.zeros((len(grad), 2), grad.dtype)
+
+
+def with_dense_input(model: tn.Sequential, x: Any) -> tuple[tn.Sequential, Array]:
+    """A model and an array that give model(x), without ever making a sparse x dense."""
+    if not sparse.issparse(x):
+        return model, x
+    first, *rest = model
+    digits = np.column_stack(np.divmod(np.arange(x.shape[0]), RADIX))
+    return tn.Sequential(SparseDense(first, x), *rest), digits.astype(first.weight.value.dtype)

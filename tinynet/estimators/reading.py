@@ -1,5 +1,6 @@
 """Read X, y and the weights by scikit-learn's rules, and tables by tinynet's."""
 
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -24,12 +25,13 @@ def read_examples(
         y = as_numbers(y, "y", order)
     y = y.toarray() if sparse.issparse(y) else y
     names = estimator.model_.input_names if resumes else column_names(x)
+    is_numbered = any(isinstance(label, Number) for label in getattr(x, "columns", ()))
     if resumes and names and column_names(x):
         x, y = check_X_y(_numbers(x, names), y, multi_output=True, **CHECKS)
     else:
         x = _numbers(x, None)
         x, y = validate_data(estimator, x, y, reset=not resumes, multi_output=True, **CHECKS)
-    if names and not resumes and not all(map(str.isdigit, names)):  # numbers are no names there
+    if names and not resumes and not is_numbered:
         estimator.feature_names_in_ = np.array(names, dtype=object)
     if sample_weight is None:
         return x, y, None
@@ -47,8 +49,8 @@ def read_x(estimator: Any, x: Data) -> Any:
 
 
 def _numbers(x: Data, names: Names) -> Data:
-    """Read the forms that scikit-learn would refuse or, with a mask or dates, misread."""
-    has_dates = getattr(getattr(x, "dtype", None), "kind", None) in ("m", "M")
-    if has_dates or isinstance(x, np.ma.MaskedArray) or column_names(x):
+    """Read the forms that scikit-learn would misread (masks, dates) or explain less well (text)."""
+    kind = getattr(getattr(x, "dtype", None), "kind", None)
+    if kind in ("m", "M", "U", "S") or isinstance(x, np.ma.MaskedArray) or column_names(x):
         return as_numbers(x, "X", names)
     return x

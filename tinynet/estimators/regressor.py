@@ -9,7 +9,6 @@ from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metaestimators import available_if
 
 from tinynet.estimators.base import MLP
-from tinynet.estimators.outputs import Output
 from tinynet.estimators.settings import constraints_like
 from tinynet.inputs.arrays import Array, Data, as_floats, own_dtype
 from tinynet.inputs.tables import as_numbers
@@ -36,18 +35,16 @@ class MLPRegressor(RegressorMixin, MLP):  # type: ignore[misc]
         y = self._outputs(X)
         return y.ravel() if y.shape[1] == 1 else y
 
-    def _encode(
-        self, y: Array, resumes: bool, partial: bool, classes: Data
-    ) -> tuple[Array, Output]:
+    def _encode(self, y: Array, resumes: bool, partial: bool, classes: Data) -> tuple[Array, str]:
         numbers = as_numbers(y, "y").reshape(len(y), -1)
         target = as_floats(numbers, own_dtype(numbers), "y")
         if self.loss == "squared_error":
-            return target, Output("identity", target.shape[1])
+            return target, "identity"
         if target.min() < 0:
             raise ValueError(f'y holds {target.min():g}, but loss="poisson" takes none below 0')
         if self.solver == "lm":
             raise ValueError('solver="lm" minimises squared error alone: use solver="lbfgs"')
-        return target, Output("exp", target.shape[1])
+        return target, "exp"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

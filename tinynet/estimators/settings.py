@@ -1,14 +1,9 @@
-"""The parameters that both estimators take."""
+"""The parameters that both estimators take. Where one is None, training.py chooses its value."""
 
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-import numpy as np
 from sklearn.base import BaseEstimator
-
-from tinynet.inputs.settings import count
-
-USUAL_EPOCHS, USUAL_PATIENCE, USUAL_BATCH = 200, 10, 200  # scikit-learn's defaults
 
 
 @dataclass(repr=False, eq=False)
@@ -17,15 +12,15 @@ class Settings(BaseEstimator):  # type: ignore[misc]
     activation: str = "relu"
     _: KW_ONLY
     solver: str = "adam"
-    alpha: float = 1e-4
+    alpha: float | None = None
     batch_size: int | str = "auto"
     learning_rate: str = "constant"
-    learning_rate_init: float = 1e-3
+    learning_rate_init: float | None = None
     power_t: float = 0.5
     max_iter: int | None = None
     shuffle: bool = True
     random_state: Any = None
-    tol: float = 1e-4
+    tol: float | None = None
     verbose: bool | int = False
     warm_start: bool = False
     momentum: float = 0.9
@@ -42,22 +37,10 @@ class Settings(BaseEstimator):  # type: ignore[misc]
     def _is_stochastic(self) -> bool:
         return self.solver in ("adam", "sgd")
 
-    def _hidden_sizes(self) -> list[int]:
-        sizes = np.atleast_1d(self.hidden_layer_sizes).tolist()
-        return [count(size, "each of hidden_layer_sizes") for size in sizes]
-
-    def _batch(self, rows: int) -> int:
-        if not self._is_stochastic():
-            return rows
-        return min(rows, USUAL_BATCH if self.batch_size == "auto" else int(self.batch_size))
-
-    def _steps_per_epoch(self, rows: int) -> int:
-        return -(-rows // self._batch(rows))
-
 
 def constraints_like(twin: Any) -> dict[str, list[Any]]:
     """What each parameter may be: as in scikit-learn's class, and our additions."""
     allowed: dict[str, list[Any]] = dict(twin._parameter_constraints, standardize=["boolean"])
-    for name in ("max_iter", "n_iter_no_change"):
+    for name in ("alpha", "learning_rate_init", "max_iter", "tol", "n_iter_no_change"):
         allowed[name] = [*allowed[name], None]
     return allowed

@@ -1,7 +1,7 @@
-"""scikit-learn's solvers, made from tinynet's optimizers.
+"""scikit-learn's "adam" and "sgd", made from tinynet's optimizers.
 
 It minimises the loss + ½ · alpha · Σ weights² / rows, which spares the biases. Our loss is `gain`
-times its loss, so the penalty, the rate, epsilon and the tolerance are scaled to match.
+times its loss, so the penalty, the rate and epsilon are scaled to match.
 """
 
 import math
@@ -9,27 +9,25 @@ import math
 import numpy as np
 
 import tinynet as tn
-from tinynet.estimators.network import Rows
+from tinynet.estimators.network import Network, Rows
 from tinynet.estimators.settings import Settings
-from tinynet.optimizers.full_batch import FullBatchOptimizer
 
 
 class Stochastic(tn.Optimizer):
     """Adam or SGD, after adding the penalty's gradient. `lr` is scikit-learn's learning rate."""
 
-    def __init__(self, parameters: list[tn.Parameter], settings: Settings, gain: float) -> None:
-        super().__init__(parameters, settings.learning_rate_init)
-        self.solver, self._gain = settings.solver, gain
-        self._epsilon = settings.epsilon
+    def __init__(self, network: Network, settings: Settings, lr: float) -> None:
+        super().__init__(network.parameters, lr)
+        self._gain, self._epsilon = network.gain, settings.epsilon
         self._rule: tn.Adam | tn.SGD
-        if self.solver == "adam":
-            self._rule = tn.Adam(parameters, self.lr, betas=(settings.beta_1, settings.beta_2))
+        if settings.solver == "adam":
+            self._rule = tn.Adam(self.parameters, lr, betas=(settings.beta_1, settings.beta_2))
         else:
             momentum = settings.momentum
             nesterov = bool(settings.nesterovs_momentum and momentum)
-            self._rule = tn.SGD(parameters, self.lr / gain, momentum=momentum, nesterov=nesterov)
+            self._rule = tn.SGD(self.parameters, lr, momentum=momentum, nesterov=nesterov)
 
-    def plan_epochs(self, alpha: float, rows: Rows, batch: int) -> None:
+    def set_penalty(self, alpha: float, rows: Rows, batch: int) -> None:
         """Each batch divides alpha by its own size, and the last may be short."""
         count = len(rows.target)
         sizes = np.diff([*range(0, count, batch), count])
@@ -53,10 +51,3 @@ class Stochastic(tn.Optimizer):
                 velocity *= rule.lr / lr
             rule.lr = lr
         rule.step()
-
-
-def full_batch(
-    parameters: list[tn.Parameter], solver: str, decay: float, tol: float
-) -> FullBatchOptimizer:
-    kind = tn.LBFGS if solver == "lbfgs" else tn.LevenbergMarquardt
-    return kind(parameters, weight_decay=[decay, 0.0] * (len(parameters) // 2), tol=tol)
