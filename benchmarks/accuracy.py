@@ -137,7 +137,7 @@ def chart(races, path):
         ax.xaxis.set_major_formatter("{x:g}")
         ax.spines[["top", "right"]].set_visible(False)
     ax.set_yscale("linear")  # the last is the noisy table, whose errors are all near 1
-    figure.supylabel("RMS error on new rows, in standard deviations of the target", fontsize="medium")
+    figure.supylabel("RMS error on new rows / standard deviation of the target", fontsize="medium")
     grid[1, 1].set_xlabel("seconds, on one core")
     figure.legend(
         *ax.get_legend_handles_labels(), loc="outside upper center", ncols=6, frameon=False

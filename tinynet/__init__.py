@@ -15,7 +15,7 @@ from tinynet.backprop.sequential import Sequential
 from tinynet.layers.batch_norm import BatchNorm
 from tinynet.layers.concat import Concat
 from tinynet.layers.dropout import Dropout
-from tinynet.layers.exp import Exp as Exp
+from tinynet.layers.exp import Exp
 from tinynet.layers.mlp import mlp
 from tinynet.layers.rectifiers import LeakyReLU, ReLU
 from tinynet.layers.softmax import CrossEntropy, Softmax
@@ -26,9 +26,9 @@ from tinynet.optimizers.levenberg_marquardt import LevenbergMarquardt
 from tinynet.training.fitting import fit, fit_stream
 from tinynet.training.history import History
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [  # noqa: RUF022
-    "Layer", "Parameter", "Dense", "Sigmoid", "Tanh", "ReLU", "LeakyReLU", "Softmax",
+    "Layer", "Parameter", "Dense", "Sigmoid", "Tanh", "ReLU", "LeakyReLU", "Softmax", "Exp",
     "Dropout", "BatchNorm", "Standardize", "Sequential", "Concat", "mlp",
     "Loss", "BCE", "CrossEntropy", "MSE",
     "Optimizer", "SGD", "Adam", "LBFGS", "LevenbergMarquardt",

@@ -14,9 +14,11 @@ class Exp(Layer):
 
     def forward(self, x: Data) -> tuple[Array, Array]:
         """y = exp(x)"""
-        y = np.exp(as_batch(x, self))
+        x = as_batch(x, self)
+        y = np.exp(x)
         return y, y
 
     def backward(self, grad: Array, y: Array) -> Array:
         """dL/dx = grad · y, in terms of the output y."""
-        return as_gradient(grad, self, y) * y
+        grad = as_gradient(grad, self, y)
+        return grad * y

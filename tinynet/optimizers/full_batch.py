@@ -107,7 +107,7 @@ class FullBatchOptimizer(Optimizer):
         """weight_decay, in a form that multiplies the weights."""
         if isinstance(self.weight_decay, float):
             return self.weight_decay
-        return np.repeat(self.weight_decay, [p.value.size for p in self.parameters])
+        return np.array(self.weight_decay).repeat([p.value.size for p in self.parameters])
 
     def _noise(self, loss: float) -> float:
         """A fall in the loss as small as this may be rounding alone."""

@@ -114,4 +114,4 @@ class LBFGS(FullBatchOptimizer):
 
 
 def length(vector: Array) -> float:
-    return float(np.linalg.norm(vector))
+    return math.sqrt(vector.dot(vector))
