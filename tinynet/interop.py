@@ -28,7 +28,7 @@ __all__ = ["from_torch", "to_torch"]
 
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 _TENSOR_HOOKS = ("_backward_hooks", "_post_accumulate_grad_hooks")
-_NO_EFFECT = ("inplace", "device", "dtype", "bias")  # or none that the tensors do not show
+_NO_EFFECT = ("inplace", "device", "dtype", "bias")  # no effect, or seen in the tensors
 _NOT_CARRIED = ("num_batches_tracked", "like")  # the count is used only if momentum is None
 
 
@@ -199,7 +199,7 @@ def _check_plain(module: nn.Module, where: str) -> None:
 
 
 def _check_independent(parts: list[tuple[str, nn.Module]]) -> None:
-    """Refuse weights that are tied or partly frozen, since the copy would train otherwise."""
+    """Refuse weights that are tied or partly frozen, since the copy would train differently."""
     spans = sorted(
         (tensor.data_ptr(), tensor.data_ptr() + tensor.nbytes, join(position, name))
         for position, part in parts

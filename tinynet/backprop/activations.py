@@ -1,4 +1,4 @@
-"""Activations are the bends between Dense layers. Without them, a stack of those is still linear.
+"""Activations are non-linear functions. Without them, a stack of Dense layers is still linear.
 
 Each entry of y depends on the same entry of x alone, so the chain rule is a plain product:
 dL/dx = grad · dy/dx. All three arrays have the same shape.
@@ -44,13 +44,13 @@ class Sigmoid(Layer):
 
 
 def sigmoid(x: Array) -> Array:
-    """1 / (1 + e⁻ˣ), with top and bottom multiplied by eˣ."""
+    """1 / (1 + e⁻ˣ), computed as eˣ / (eˣ + 1), which is the same."""
     e = np.exp(np.minimum(x, 40.0))  # a huge x would overflow, and at 40 the result is already 1
     return e / (1.0 + e)
 
 
 def clip_probability(p: Array) -> Array:
-    """Move a probability that has rounded to 0 or 1 just inside them.
+    """Keep probabilities strictly between 0 and 1, even where they have rounded to 0 or 1.
 
     At exactly 0 or 1 the slope p · (1 − p) is zero, so a wrong answer could never be corrected.
     """

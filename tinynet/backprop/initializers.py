@@ -23,7 +23,7 @@ def initial_weights(init: Init, inputs: int, outputs: int, seed: Seed, dtype: DT
             raise ValueError(f"init returned shape {weights.shape}, but {shape} is expected")
     elif not isinstance(init, str):
         raise TypeError("init must be a name or a function; to set weights, assign .weight.value")
-    elif init == "glorot":  # keeps the spread of values and of gradients alike from layer to layer
+    elif init == "glorot":  # keeps the variance of values and gradients similar in every layer
         limit = np.sqrt(6 / (inputs + outputs))
         weights = rng.uniform(-limit, limit, shape)
     elif init == "he":  # larger, to make up for the half of its input that ReLU drops

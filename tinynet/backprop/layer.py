@@ -8,7 +8,7 @@ only through y, the chain rule gives it:
     dL/dx = dL/dy · dy/dx
 
 A layer knows its own dy/dx and nothing of the rest. So it is handed dL/dy by the layer after it,
-and hands dL/dx to the layer before it. That relay is backpropagation.
+and hands dL/dx to the layer before it. Passing the gradient back like this is backpropagation.
 
 In every file:
 - x is a layer's input and y its output. Each row is one example, and a batch is an array of rows.

@@ -26,7 +26,7 @@ class Loss(BaseLoss):
         return mean(self.terms(p, t))
 
     def terms(self, p: Array, t: Array, /) -> Array:
-        """Each entry's own error. Having them apart lets training count some examples more."""
+        """Each entry's own error. They are kept separate so that `fit` can weight the examples."""
         raise NotImplementedError(f"{type(self).__name__} needs a forward(prediction, target)")
 
     def backward(self, prediction: Data, target: Data, /) -> Array:
@@ -81,7 +81,7 @@ class BCE(Loss):
 
 
 # A Sigmoid's input z is called a logit. With from_logits=True you leave the last Sigmoid off the
-# model, and BCE is given z in place of p = sigmoid(z). The two formulas then simplify each other.
+# model, and BCE is given z in place of p = sigmoid(z). Combined, the two formulas become simpler.
 
 
 def terms_from_logits(z: Array, t: Array) -> Array:

@@ -50,7 +50,7 @@ class SGD(Optimizer):
             value, grad = parameter.value, parameter.grad
             if self.weight_decay:  # pull toward 0, as if L also had ½ · weight_decay · value²
                 grad = grad + self.weight_decay * value
-            if self.momentum:  # follow the velocity, which is a fading sum of past gradients
+            if self.momentum:  # follow the velocity, which is a decaying sum of past gradients
                 velocity *= self.momentum
                 velocity += grad
                 # Nesterov's form looks one such update further ahead.

@@ -30,9 +30,9 @@ class Sequential(Container, Layer):
         check_cache(caches, list, len(layers), self)
         for index in reversed(range(len(layers))):
             layer, cache = layers[index], caches[index]
-            if (
-                index == 0 and not input_grad
-            ):  # asked for only if that layer takes it, as Dense does
+            # The first layer's x is the data, whose gradient training does not need. `fit` passes
+            # input_grad=False only if that layer's backward accepts the option, as Dense's does.
+            if index == 0 and not input_grad:
                 return layer.backward(grad, cache, input_grad=False)
             grad = layer.backward(grad, cache)
         return grad

@@ -1,4 +1,7 @@
-"""The course of a fit: read, scale, choose how long to train, train, and fold the scale back in."""
+"""The steps of a fit: read and scale the data, choose how long to train, and train.
+
+The scaling is then folded into the weights, so that `model_` takes raw data.
+"""
 
 import math
 import warnings
@@ -59,14 +62,14 @@ class MLP(Settings):
                 problem = self._fit_by_default_rule(scaled)
         if self._record.has_reached(self.max_fun):
             problem = f"training reached max_fun={self.max_fun} before it had converged: raise it"
-        if not (self._is_stochastic() or self.warm_start):  # spare a pickle L-BFGS's megabytes
+        if not (self._is_stochastic() or self.warm_start):  # L-BFGS's state would bloat a pickle
             self._record.optimizer = self._record.made_for = None
         if problem:
             warnings.warn(problem, ConvergenceWarning, stacklevel=2)
         return self
 
     def _fit_by_default_rule(self, scaled: Rows) -> str | None:
-        """Validation rows choose the epochs, and then all rows train. Returns any warning."""
+        """Choose the epochs on validation splits, then train on all rows. Returns any warning."""
         network, record = self._network, self._record
         model, x = with_dense_input(network.scaled, scaled.x)
         rows = scaled._replace(x=x)
@@ -75,7 +78,7 @@ class MLP(Settings):
             if not record.losses and self._is_stochastic():
                 network.start_at_mean(rows)
             epochs, in_trials = choose_epochs(self, network, record, model, rows, splits)
-        else:  # no rows can be spared, so fit them as closely as possible
+        else:  # there is no validation split, so fit the rows as closely as possible
             epochs, in_trials, training.alpha_falls = training.most_epochs, np.zeros(2), False
         self._train(training, model, epochs)
         at_the_end = compare_with_constant(network, model, rows, rows)
@@ -92,7 +95,7 @@ class MLP(Settings):
         model, x = with_dense_input(self._network.scaled, scaled.x)
         rows, validation = scaled._replace(x=x), None
         if self.early_stopping:
-            validation = rows  # unless some can be spared
+            validation = rows  # score the training rows if there is no validation split
             if splits := validation_splits(scaled, self.validation_fraction, self._network):
                 rows, validation = rows.take(~splits[0]), rows.take(splits[0])
         training = Training(self, self._network, self._record, rows, by_default=False)
@@ -121,7 +124,7 @@ class MLP(Settings):
 
     @contextmanager
     def _unchanged_on_error(self) -> Iterator[None]:
-        """A call that fails before it has published new weights leaves the estimator as it was."""
+        """If a fit from scratch fails before it has set `model_`, restore the old attributes."""
         before = dict(vars(self))
         try:
             yield
@@ -173,7 +176,7 @@ class MLP(Settings):
     def _train(
         self, training: Training, model: tn.Sequential, epochs: int, validation: Rows | None = None
     ) -> None:
-        """After Ctrl-C the estimator has its training so far; after divergence, none of it."""
+        """Train, and update the fitted attributes. Ctrl-C updates them too; divergence does not."""
         try:
             training.run(model, epochs, validation)
         except KeyboardInterrupt:

@@ -52,7 +52,7 @@ class MLPClassifier(ClassifierMixin, MLP):  # type: ignore[misc]
             self._expect(np.arange(y.shape[1]), resumes)
             return y == 1, "logistic"
         y = column_or_1d(y, warn=True) if y.ndim == 2 else y
-        if not (resumes and partial):  # there, any label that is not known is refused below
+        if not (resumes and partial):  # a later partial_fit needs only the label check below
             check_classification_targets(y)
         if classes is not None or not partial:
             self._expect(np.unique(classes if partial else y), resumes)

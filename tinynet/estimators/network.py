@@ -1,4 +1,4 @@
-"""The network that trains on scaled data, and its twin that works in the user's units."""
+"""The network that trains on scaled data, and its conversion to and from the user's units."""
 
 from typing import Any, NamedTuple
 
@@ -10,11 +10,12 @@ from tinynet.estimators.scaling import CountScale, InputScale, Scale
 from tinynet.inputs.arrays import Array, DType
 
 ACTIVATIONS = {"relu": tn.ReLU, "tanh": tn.Tanh, "logistic": tn.Sigmoid, "identity": None}
-RADIX = 4096  # a row number travels as two digits, as float32 cannot count past 2²⁴
+# SparseDense gets each row number as two base-4096 digits, since float32 is exact only up to 2²⁴.
+RADIX = 4096
 
 
 class Poisson(tn.Loss):
-    """Half the deviance of counts t, from the log z of their predicted rate."""
+    """Half the Poisson deviance, where t is the count and z is the log of the predicted rate."""
 
     def terms(self, z: Array, t: Array) -> Any:
         """L = the mean of t log t − t z − t + exp z"""
@@ -25,8 +26,9 @@ class Poisson(tn.Loss):
         return (np.exp(z) - t) / z.size
 
 
-# By scikit-learn's `out_activation_`: the loss, the layer that only prediction needs, and that
-# layer's inverse. Training stops short of it, at z, the last Dense layer's output.
+# For each of scikit-learn's `out_activation_` names: the loss, the output activation, and that
+# activation's inverse. Only prediction uses the activation. In training, the loss is given z, the
+# last Dense layer's output.
 OUTPUTS: dict[str, tuple[tn.Loss, Any, Any]] = {
     "identity": (tn.MSE(), None, np.asarray),
     "exp": (Poisson(), tn.Exp, np.log),
@@ -55,7 +57,8 @@ class Network:
         self.sizes, self.activation, self.output, self.dtype = sizes, activation, output, dtype
         self.has_classes = output in ("logistic", "softmax")
         self.loss, self._last_layer, self._inverse = OUTPUTS[output]
-        # Our loss's gradient over scikit-learn's, which adds up the outputs and halves a square.
+        # Our loss's gradient is `gain` times scikit-learn's. It sums over the outputs where we take
+        # the mean, and it halves the squared error.
         self.gain = 1 if output == "softmax" else (2 if output == "identity" else 1) / sizes[-1]
         self.x_scale = InputScale(sizes[0])
         self.y_scale = (CountScale if output == "exp" else Scale)(sizes[-1])
@@ -78,7 +81,7 @@ class Network:
         # is constant, as in a stream's first row, a layer of zeros would be slow to learn.
         if not self.x_scale.constant.all():
             self.parameters[0].value[self.x_scale.constant] = 0
-        for parameter in self.parameters[-2:]:  # a constant target is its centre, and no more
+        for parameter in self.parameters[-2:]:  # predict a constant target exactly, from the start
             parameter.value[..., self.y_scale.constant] = 0
 
     def scale(self, rows: Rows) -> Rows:
@@ -90,13 +93,13 @@ class Network:
         return float(np.mean(self.y_scale.unit ** (1 if self.output == "exp" else 2)))
 
     def output_for_mean(self, rows: Rows) -> Any:
-        """The z that predicts these rows' mean target, or comes close if that needs infinity."""
+        """The z that predicts these rows' mean target. Where that z is infinite, ±10 is used."""
         with np.errstate(divide="ignore"):
             z = self._inverse(np.average(rows.target, 0, rows.weights))
         return np.nan_to_num(z, posinf=10, neginf=-10)
 
     def start_at_mean(self, rows: Rows) -> None:
-        """A short training would not undo a random start's errors, so begin with a constant."""
+        """Start by predicting the mean, since a short run would not undo a random last layer."""
         weight, bias = self.parameters[-2:]
         weight.value[...], bias.value[...] = 0, self.output_for_mean(rows)
 
@@ -114,7 +117,7 @@ class Network:
             parameter.value[...] = value
 
     def unfold(self, model: tn.Sequential) -> None:
-        """The reverse: take the weights that predict what `model` does, whatever the scale."""
+        """The reverse of `fold`: convert `model`'s weights into weights for the scaled data."""
         values = [parameter.value.astype(np.float64) for parameter in model.parameters()]
         factor, shift = self._output_scale()
         values[-2:] = values[-2] / factor, (values[-1] - shift) / factor

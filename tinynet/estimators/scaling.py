@@ -1,4 +1,4 @@
-"""The centre and unit of each column, which bring a table to the size that training needs."""
+"""Standardise each column: subtract a centre (its mean), and divide by a unit (its deviation)."""
 
 from typing import Any
 
@@ -19,13 +19,13 @@ class Scale:
         self._nonzero = np.zeros(columns)  # how many entries have not been 0, by their weights
 
     def measure(self, table: Any, weights: Array | None) -> None:
-        """Take in more rows. A centre or unit that is about right already is left alone."""
+        """Update the statistics with more rows. A centre or unit that is still close is kept."""
         if abs(table).max() > np.float64(1e150):
             raise ValueError("the data holds values too large to square, over 1e150: rescale it")
         self._moments.partial_fit(table.astype(np.float64, copy=False), sample_weight=weights)
         self._nonzero += (np.ones(table.shape[0]) if weights is None else weights) @ (table != 0)
         mean, deviation = self._moments.mean_, np.sqrt(self._moments.var_)
-        self.constant = deviation <= 1e-14 * abs(mean)  # all that varies is rounding
+        self.constant = deviation <= 1e-14 * abs(mean)  # it varies only by rounding error
         centre, unit = self._choose(mean, np.where(self.constant, abs(mean), deviation))
         unit = np.where(unit > 0, unit, self.unit)
         self.unit = np.where((self.unit / 2 < unit) & (unit < 2 * self.unit), self.unit, unit)
@@ -46,7 +46,10 @@ class Scale:
 
 class InputScale(Scale):
     def _choose(self, mean: Array, deviation: Array) -> tuple[Array, Array]:
-        """A rare word or category has a tiny deviation, which would make its few entries huge."""
+        """Give a larger unit to a column that is mostly zero, such as a rare word or category.
+
+        Its standard deviation is tiny, so dividing by that would make its nonzero entries huge.
+        """
         share = self._nonzero / self._moments.n_samples_seen_
         return mean, deviation / np.sqrt(np.where(share > 0, share, 1))
 

@@ -1,7 +1,7 @@
 """scikit-learn's "adam" and "sgd", made from tinynet's optimizers.
 
-It minimises the loss + ½ · alpha · Σ weights² / rows, which spares the biases. Our loss is `gain`
-times its loss, so the penalty, the rate and epsilon are scaled to match.
+scikit-learn minimises the loss + ½ · alpha · Σ weights² / rows, with no penalty on the biases. Our
+loss is `gain` times its loss, so the penalty, the learning rate and epsilon are scaled to match.
 """
 
 import math
@@ -28,12 +28,12 @@ class Stochastic(tn.Optimizer):
             self._rule = tn.SGD(self.parameters, lr, momentum=momentum, nesterov=nesterov)
 
     def set_penalty(self, alpha: float, rows: Rows, batch: int) -> None:
-        """Each batch divides alpha by its own size, and the last may be short."""
+        """As in scikit-learn, divide alpha by each batch's size. The last batch may be smaller."""
         count = len(rows.target)
         sizes = np.diff([*range(0, count, batch), count])
         self._decays: list[float] = (alpha * count / (sizes * rows.total_weight())).tolist()
         self._steps, self._share = 0, alpha / 2 / rows.total_weight()
-        self.penalty = 0.0  # the sum over the steps, as each counts for its share of an epoch
+        self.penalty = 0.0  # its mean over an epoch, added up step by step
 
     def step(self) -> None:
         if decay := self._gain * self._decays[self._steps % len(self._decays)]:
@@ -47,7 +47,8 @@ class Stochastic(tn.Optimizer):
             correction = math.sqrt(1 - rule.betas[1] ** (rule.steps + 1))
             rule.eps = self._gain * self._epsilon / correction
         elif rule.lr != (lr := self.lr / self._gain):
-            for velocity in rule.velocities:  # there, past gradients keep the rate that they had
+            # In scikit-learn's momentum, each past gradient keeps its own step's learning rate.
+            for velocity in rule.velocities:
                 velocity *= rule.lr / lr
             rule.lr = lr
         rule.step()

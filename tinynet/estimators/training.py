@@ -14,12 +14,12 @@ from tinynet.estimators.solvers import Stochastic
 
 # The default rule's constants, chosen on the TUNING tables and functions in benchmarks/.
 PATIENCE = 30  # epochs
-RATE_PER_EPOCH = {"adam": 0.005, "sgd": 0.02}  # a small table has few steps to share it
-FIRST_ALPHA, ALPHA_FALL = 3.0, 0.85  # "lm" begins with this alpha, and multiplies it by this
+RATE_PER_EPOCH = {"adam": 0.005, "sgd": 0.02}  # divided by the steps in an epoch to give the rate
+FIRST_ALPHA, ALPHA_FALL = 3.0, 0.85  # "lm": the starting alpha, and its factor per iteration
 
 
 class DivergedError(FloatingPointError, ValueError):
-    """Both what tinynet raises for divergence, and what scikit-learn does."""
+    """For divergence, tinynet raises FloatingPointError and scikit-learn raises ValueError."""
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Record:
 
 
 class Training:
-    """`by_default` is for the default stopping rule; otherwise all is as in scikit-learn."""
+    """One training run. `by_default` selects tinynet's stopping rule in place of scikit-learn's."""
 
     def __init__(
         self, settings: Settings, network: Network, record: Record, rows: Rows, by_default: bool
@@ -46,7 +46,7 @@ class Training:
         self.settings, self.network, self.record, self.rows = settings, network, record, rows
         self.by_default, self.verbose = by_default, settings.verbose
         is_lm, count = settings.solver == "lm", len(rows.target)
-        usual = 0.0 if is_lm else 1e-4  # scikit-learn's 1e-4 would cost "lm" four digits
+        usual = 0.0 if is_lm else 1e-4  # 1e-4 would cost "lm" four digits of accuracy
         self.tol = usual if settings.tol is None else settings.tol
         self.alpha = usual if settings.alpha is None else settings.alpha
         self.alpha_falls = is_lm and by_default and settings.alpha is None
@@ -55,7 +55,7 @@ class Training:
 
         self.batch = 200 if settings.batch_size == "auto" else int(settings.batch_size)
         self.steps = math.ceil(count / self.batch)  # in an epoch
-        if by_default and settings.batch_size == "auto":  # a short last batch is a noisy last step
+        if by_default and settings.batch_size == "auto":  # equal batches: a small one is noisy
             self.batch = math.ceil(count / self.steps)
         raised_rate = RATE_PER_EPOCH.get(settings.solver, 0) / self.steps if by_default else 0
         self.rate = settings.learning_rate_init or max(1e-3, raised_rate)
@@ -142,7 +142,11 @@ class Training:
         return self.converged or self.record.has_reached(settings.max_fun)
 
     def _has_levelled_off(self, loss: float) -> bool:
-        """In scikit-learn one epoch must lower the loss by `tol`. By default small falls add up."""
+        """Has the loss gone more than `patience` epochs without improving by `tol`?
+
+        Under scikit-learn's rule, a single epoch must beat the best loss by `tol`. Under the
+        default rule, the small improvements of several epochs can add up to `tol`.
+        """
         has_fallen = loss < self._lowest - self.tol
         self._idle_epochs = 0 if has_fallen else self._idle_epochs + 1
         if has_fallen or not self.by_default:

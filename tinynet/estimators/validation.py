@@ -14,7 +14,7 @@ from tinynet.model.state import Snapshot
 TOO_FEW_ROWS = 16  # with this many distinct rows or fewer, there is no validation split
 RARE_CLASS = 5  # a class with fewer rows than this needs them all for training
 TRIAL_EPOCHS = 500  # the most that one trial may take
-TRIAL_STEPS = 500  # once the trials have taken this many steps between them, no more are begun
+TRIAL_STEPS = 500  # no new trial starts once the trials have taken this many steps in total
 
 
 def validation_splits(rows: Rows, fraction: float, network: Network) -> list[Array]:
@@ -22,7 +22,7 @@ def validation_splits(rows: Rows, fraction: float, network: Network) -> list[Arr
     x, target = _fingerprints(rows.x, network), _fingerprints(rows.target, network)
     original = _originals(x, target)
     distinct = np.unique(original)
-    # In order of target, so that evenly spaced rows hold their share of each class or range.
+    # Stratify: sort by target, so that evenly spaced rows cover each class or range in proportion.
     order = distinct[np.lexsort((network.rng.random(len(distinct)), target[distinct]))]
     if network.has_classes:
         sizes = np.unique(target[order], return_counts=True)[1]
@@ -36,7 +36,7 @@ def validation_splits(rows: Rows, fraction: float, network: Network) -> list[Arr
 
 
 def _fingerprints(table: Array, network: Network) -> Array:
-    """One number for each row of a dense or sparse table, which only an equal row shares."""
+    """A hash of each row of a dense or sparse table: only equal rows get the same number."""
     return np.asarray((table * network.rng.uniform(1, 2, table.shape[1])).sum(axis=1))
 
 
@@ -52,7 +52,7 @@ def _originals(x: Array, target: Array) -> Array:
 
 
 def _lists_every_case(rows: Rows, distinct: int) -> bool:
-    """Is this a truth table, or a lookup table many times over? A new row is then a known one."""
+    """Is this a full truth table, or ten copies of each row on average? Then expect no new rows."""
     if distinct == 2 ** rows.x.shape[1]:
         x = rows.x if isinstance(rows.x, np.ndarray) else rows.x.toarray()
         if ((x == x.min(axis=0)) | (x == x.max(axis=0))).all():
@@ -68,7 +68,7 @@ def choose_epochs(
     rows: Rows,
     splits: list[Array],
 ) -> tuple[int, Array]:
-    """Train on each split, as a trial that is then undone, and see which epoch does best.
+    """Run a trial on each split, to find the epoch with the best validation loss, then undo it.
 
     Returns the epochs to train on all the rows, and `compare_with_constant` over the splits.
     """
@@ -83,7 +83,7 @@ def choose_epochs(
         steps += trial.steps * len(history.loss)
         if steps >= TRIAL_STEPS:
             break
-    # A trial has four fifths of the rows, and more rows bear longer training.
+    # A trial uses four fifths of the rows. With all of them, training can go on for longer.
     return math.ceil(np.mean(best_epochs) * 5 / 4), losses
 
 

@@ -15,7 +15,7 @@ What is wrong, and where?
     causes.py      name the mistake
     recording.py   list the arrays that each line of a pass makes
     lines.py       find the faulty line
-    reports.py     say it
+    reports.py     print the results
 
-command.py is `tinynet gradcheck`, and arrays.py has small measures of arrays.
+command.py is `tinynet gradcheck`, and arrays.py has norms and other small array helpers.
 """

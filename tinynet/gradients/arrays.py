@@ -1,4 +1,4 @@
-"""Small measures of arrays, safe from overflow and NaN."""
+"""Norms and other small array helpers, safe from overflow and NaN."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ EPSILON_32 = float(np.finfo(np.float32).eps)
 
 
 def random_direction(shape: tuple[int, ...], rng: "np.random.Generator") -> Array:
-    """Entries of either sign and of size 0.5 to 1: no entry is muted, and no two errors cancel."""
+    """Random signs and sizes from 0.5 to 1, so that every entry counts and errors do not cancel."""
     draws = rng.uniform(-0.5, 0.5, shape)
     return np.asarray(draws + np.copysign(0.5, draws))
 
@@ -32,12 +32,12 @@ def root_mean_square(array: Array) -> float:
 
 
 def same(a: Array, b: Array, tolerance: float = 1e-11) -> bool:
-    """Equal but for rounding?"""
+    """Are they equal, apart from rounding error?"""
     return a.shape == b.shape and np.allclose(a, b, 0, tolerance * largest(b), equal_nan=True)
 
 
 def is_float32(array: Array) -> bool:
-    """Were these numbers rounded to float32? Short ones, such as 0.25 or 1e6, are no sign of it."""
+    """Were these rounded to float32? Numbers such as 0.25 or 1e6, exact anyway, do not count."""
     is_short = (array * 1024 % 1 == 0).all()
     return not is_short and np.array_equal(array.astype(np.float32), array, equal_nan=True)
 

@@ -79,7 +79,7 @@ def _ignores_upstream(jacobians: list[Jacobian]) -> str | None:
 
 
 def _not_linear(jacobians: list[Jacobian]) -> str | None:
-    """Then backward has no Jacobian, and the later tests do not apply."""
+    """A backward that is not linear in the upstream gradient has no Jacobian for later tests."""
     point, wrt = jacobians[0].point, jacobians[0].wrt
     if not point.function.takes_upstream:
         return None
@@ -129,7 +129,7 @@ def _scale(jacobians: list[Jacobian]) -> str | None:
 
 
 def _input_for_output(jacobians: list[Jacobian]) -> str | None:
-    """Feed the output back in. A formula that got y for x, or x for y, then gives itself away."""
+    """Does backward use y in place of x, or x in place of y? Run it again at x = y to find out."""
     if not all(j.is_elementwise for j in jacobians):
         return None
     at_x, old = jacobians[0], jacobians[0].point
@@ -210,7 +210,7 @@ def _approximate(jacobians: list[Jacobian]) -> str | None:
 
 
 def _one_branch(jacobians: list[Jacobian]) -> str | None:
-    """For an elementwise function: do the wrong entries lie in ranges of x of their own?"""
+    """For an elementwise function: is backward wrong in some ranges of x and right in the rest?"""
     if jacobians[0].point.is_cost or not all(j.is_elementwise for j in jacobians):
         return None
     rows = []
@@ -222,7 +222,7 @@ def _one_branch(jacobians: list[Jacobian]) -> str | None:
     x, errors = np.sort(x), errors[x.argsort()]
     wrong = errors > 1
     edges = np.flatnonzero(wrong[1:] != wrong[:-1])
-    # An error that fades away, as it does where a curve levels off, marks no branch.
+    # At a branch the error jumps. One that fades away, as where a curve levels off, does not count.
     if not 1 <= len(edges) <= 4 or (errors[edges] + errors[edges + 1]).min() < 1000:
         return None
     if len(np.unique(x[~wrong])) < 4:

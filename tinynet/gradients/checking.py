@@ -44,7 +44,7 @@ def check(given: Point, rng: "np.random.Generator") -> Finding:
     failing = [_check_array(wrt, points, finding, rng) for wrt in function.given]
     finding.failures.sort(key=lambda failure: failure.cause in ("unknown", "approximate"))
     if finding.failures:
-        if finding.failures[0].cause != "approximate":  # which is too fine for the search
+        if finding.failures[0].cause != "approximate":  # the search cannot trace so small an error
             add_lines(finding, next(filter(None, failing), _typical(points)))
     elif unverified := [wrt for wrt in function.given if wrt not in finding.passed]:
         finding.obstacle = (
@@ -81,7 +81,7 @@ def _take_gradients(point: Point) -> None:
 
 
 def _check_repeats(point: Point) -> None:
-    """Run on without rewinding, to see what one backward pass leaves behind for the next."""
+    """Run several passes without restoring the state, to see if one backward affects the next."""
     function = point.function
     point.forward()
     after_forward = point.forward(rewind=False)
@@ -108,7 +108,7 @@ def _check_repeats(point: Point) -> None:
 
 
 def _find_learning_rate(points: list[Point], finding: Finding, rng: "np.random.Generator") -> None:
-    """So far the updates stand for gradients. Divide them by the rate that most of them share."""
+    """Turn weight updates into gradients: divide by the learning rate that most of them imply."""
     function = points[0].function
     updated = [wrt for wrt in function.given if wrt in function.updated]
     jacobians = [sample(_typical(points), wrt, rng) for wrt in reversed(updated)]

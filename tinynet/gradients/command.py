@@ -32,7 +32,7 @@ def run(options: argparse.Namespace) -> int:
     inputs = options.inputs
     if inputs is not None:
         count(inputs, "--inputs")
-    if options.target is None:  # the last finding of each is about the whole
+    if options.target is None:  # a report's last finding is the one for the outermost layer
         reports = [_check_layer(factory, inputs) for factory in built_in_factories()]
         report = Report([f for r in reports for f in (r.findings[-1:] if r else r.findings)])
     else:
@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def built_in_factories() -> list[Any]:
-    """What makes each built-in layer and loss."""
+    """A class or function that makes each built-in layer and loss."""
     factories: list[Any] = []
     for name, declared in BUILT_INS.items():
         cls = getattr(tinynet, name)
@@ -81,7 +81,7 @@ def fitting_width(subject: Layer | Loss, wanted: int) -> int:
 
 
 def arguments(subject: Layer | Loss, x: Array, rng: "np.random.Generator") -> tuple[Array, ...]:
-    """What to hand to `gradcheck`: x for a layer; probabilities and labels suit any loss."""
+    """The arguments for `gradcheck`: x for a layer, or probabilities and labels for a loss."""
     if isinstance(subject, Layer):
         return (x,)
     rows, columns = x.shape
@@ -98,7 +98,7 @@ def _shape(text: str) -> tuple[str, tuple[int, ...]]:
 
 
 def _in_another_process(target: str, shapes: Shapes, inputs: int | None) -> Report:
-    """However the file's code ends its process, that cannot pass for a verdict."""
+    """Check in a child process, so that an exit in the file's code is never taken for a pass."""
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
     try:

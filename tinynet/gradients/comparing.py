@@ -14,13 +14,16 @@ from tinynet.gradients.functions import GIVEN, Point
 from tinynet.gradients.slopes import SAFETY, Ladder, Slope
 from tinynet.inputs.arrays import Array
 
-PRECISION = 1e-7  # an entry that is this close to its slope is right, however sharp the measurement
+PRECISION = 1e-7  # a relative error this small passes, however precise the measurement
 SMALL = 0.04  # a relative error up to this may come from an epsilon or a rounded constant
 ONE_BY_ONE = 64  # up to this many entries are measured singly
 
 
 class Comparison:
-    """Of `point.gradients[wrt]` with slopes. `usual` is that gradient's size at a typical point."""
+    """Compares `point.gradients[wrt]` with measured slopes.
+
+    `usual` is the size of that gradient at a typical point.
+    """
 
     def __init__(self, point: Point, wrt: str, usual: float, rng: "np.random.Generator") -> None:
         self._point, self._wrt = point, wrt
@@ -58,7 +61,7 @@ class Comparison:
                 self.skipped += count
 
     def check_non_finite(self) -> None:
-        """NaN or inf is a fault where both sides have a slope, as they have not for sqrt at 0."""
+        """A NaN or inf gradient is wrong if both sides have a slope, unlike for sqrt at 0."""
         entries = np.flatnonzero(~self._finite)
         self.skipped += len(entries)
         for entry in entries[:8].tolist():
@@ -70,7 +73,8 @@ class Comparison:
     def worst_entry(self) -> int | None:
         """The entry that is furthest from its slope, if any is wrong."""
         point, gradient = self._point, self._point.gradients[self._wrt].ravel()
-        # A guard counts for more at a far point or a higher cost, so there only large errors fail.
+        # An epsilon, as in log(p + 1e-7), changes the slope more at a far point or at a higher
+        # cost, so at those points only large errors fail.
         is_moved_cost = point.is_cost and point.name != GIVEN and not point.function.in_model
         is_rough = point.far_array or is_moved_cost
         errors = {
@@ -106,7 +110,7 @@ class Comparison:
         return close and not self.wrong and self._accept(ladder, slope, expected)
 
     def _accept(self, ladder: Ladder, slope: Slope, expected: float) -> bool:
-        """Agreement counts only if the measurement was sharp enough to have shown a mistake."""
+        """Agreement counts only if the measurement was precise enough to have shown a mistake."""
         self.sharp |= slope.error <= max(1e-6 * self._size, 1e-9)
         if slope.error <= 0.03 * self._size:
             difference = abs(slope.value - expected)
@@ -114,7 +118,8 @@ class Comparison:
             if not slope.flat and difference > slope.error + self._rounding:
                 self.real_error = max(self.real_error, difference / self._size)
             return True
-        # A gradient of zero, as of a bias before a normalisation, is compared with the others.
+        # The gradient may be zero, as for a bias before a normalisation. Then the error bar must be
+        # small compared with the other arrays' gradients.
         limit = max(1e-9, 1e-4 * max(map(largest, self._point.gradients.values())))
         is_tight = slope.error <= limit or (slope.flat and not self._size)
         return is_tight and ladder.reliable([slope]) is slope

@@ -1,4 +1,4 @@
-"""What the checker checks: a function of named arrays, with a backward that claims its gradients.
+"""What the checker checks: a function of named arrays, and a backward that gives its gradients.
 
 The outputs, flattened and joined, are weighted by a random upstream gradient and summed. That makes
 one number, whose gradient should be backward(upstream): the vector-Jacobian product.
@@ -25,8 +25,8 @@ class Function:
     """`pairs.py` and `layers.py` subclass this, to say how their kind of code is called."""
 
     tolerance: float  # the error allowed in an entry, as a share of the gradient's largest entry
-    in_model = False  # then any number of rows may come, and a pass may not write into its inputs
-    takes_upstream = True  # a loss's backward may not, and then the upstream gradient is 1
+    in_model = False  # if True, it must take any number of rows and leave its inputs unchanged
+    takes_upstream = True  # False for a loss whose backward takes none; it is then taken to be 1
     by_entry = True  # measure the entries one by one, where there are few
     backward_code: object = None  # searched for the faulty line even if it is tinynet's own
     learning_rate = 1.0  # of a backward that updates arrays in place of returning their gradients
@@ -37,7 +37,7 @@ class Function:
         self.state = state  # everything that a pass might change
         self.updated: set[str] = set()  # arrays whose gradient is read from backward's update
         self.writes: dict[str, str] = {}  # by array, what a pass was seen to change in place
-        self.faults: dict[str, Failure] = {}  # by array, what is wrong whatever the mathematics
+        self.faults: dict[str, Failure] = {}  # by array, faults such as a wrong shape
 
     def load(self, values: Arrays) -> Arrays:
         """The arrays that the code will read, set to these values."""
@@ -52,7 +52,7 @@ class Function:
         raise NotImplementedError
 
     def check_overwrites(self, point: "Point") -> None:
-        """Add a fault if old gradients show through the new ones, where they must not."""
+        """Add a fault if backward must overwrite the old gradients, and does not."""
 
     def centre(self, shape: tuple[int, ...]) -> Array:
         """The middle of the region in which to draw the first input."""
@@ -84,7 +84,7 @@ class Point:
         self.gradients: Arrays = {}
         self.noise: dict[str, float] = {}  # the rounding error of each gradient
         self.unset: set[str] = set()  # arrays for which backward gave no gradient
-        self.far_array = ""  # the one that a far point has moved far
+        self.far_array = ""  # at a far point, the name of the array that was given large values
 
     def forward(self, changed: Arrays | None = None, rewind: bool = True) -> Array:
         """The output with some arrays changed; NaN where the code refuses them."""

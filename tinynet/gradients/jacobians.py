@@ -1,7 +1,8 @@
 """Lay the two Jacobians of a failing array side by side: the numerical one and backward's.
 
-Nudging one entry gives its slope to every output. A backward pass on an upstream gradient that is 1
-at one output, and 0 elsewhere, gives what backward takes every entry's slope to that output to be.
+The numerical Jacobian is built one entry at a time: nudge the entry, and measure how every output
+moves. backward's is built one output at a time: run it on an upstream gradient that is 1 at that
+output and 0 elsewhere.
 """
 
 import math
@@ -32,7 +33,7 @@ def measure(point: Point, wrt: str, direction: Array) -> tuple[Array, Array]:
 
 
 class Jacobian:
-    """At one point, for some entries of one array. NaN is neither right nor wrong."""
+    """Both Jacobians at a point, for some entries of one array. NaN is neither right nor wrong."""
 
     def __init__(self, point: Point, wrt: str, entries: Array) -> None:
         self.point, self.wrt, self.entries = point, wrt, entries
@@ -71,7 +72,10 @@ class Jacobian:
 
     @cached_property
     def analytical(self) -> Array:
-        """backward's Jacobian, at a pass an output. Those that a wrong entry reaches come first."""
+        """backward's Jacobian. Each output costs one backward pass, so a large one is sampled.
+
+        The sample includes outputs that depend on a wrong entry. Those left out are NaN.
+        """
         size, row = self.point.output.size, self.wrong.argmax()
         wanted = [self.entries[row] % size, *np.flatnonzero(self.reaches[row])[: OUTPUTS // 3]]
         jacobian = np.full(self.numerical.shape, math.nan)

@@ -1,4 +1,4 @@
-"""`gradcheck`: each layer of a model is a function of its input and parameters, with more rules."""
+"""`gradcheck`: check each layer of a model, as a function of its input and its parameters."""
 
 import inspect
 from contextlib import suppress
@@ -108,7 +108,7 @@ def _check(function: Function, rng: "np.random.Generator") -> Finding:
 
 
 def _use_float64(model: Layer) -> None:
-    """Lend float32 parameters float64 arrays, unless a layer holds a view of their own."""
+    """Switch float32 parameters to float64 for the check, unless a layer holds a view of one."""
     narrow = [parameter for parameter in model.parameters() if parameter.value.dtype != FLOAT64]
     held = [item for _, item in walk(model) if isinstance(item, np.ndarray)]
     own = [array for parameter in narrow for array in (parameter.value, parameter.grad)]
@@ -186,7 +186,7 @@ class LayerFunction(Function):
 
 
 class WiringFunction(LayerFunction):
-    """A container, with all its parameters as one array. So the passes do not grow with depth."""
+    """A container, with all its parameters in one array, so more layers need no more passes."""
 
     def __init__(self, part: Trace) -> None:
         super().__init__(part, by_entry=False)
@@ -227,7 +227,7 @@ class LossFunction(Function):
         return {"input": gradient}
 
     def centre(self, shape: tuple[int, ...]) -> Array:
-        """A loss has its branches around the target."""
+        """Draw predictions around the target, since that is where a loss changes branch."""
         target = np.asarray(self._targets(shape[0]))
         return target if target.shape == shape else np.zeros(shape)
 

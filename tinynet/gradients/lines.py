@@ -31,7 +31,7 @@ def add_lines(finding: Finding, point: Point) -> None:
 
 
 class Search:
-    """Making one does steps 1 and 2, and `result` does step 3."""
+    """The constructor does steps 1 and 2 above, and `result` does step 3."""
 
     def __init__(self, finding: Finding, point: Point) -> None:
         self.point, self.recording = point, Recording(point)
@@ -56,7 +56,7 @@ class Search:
         self.right = [value for value in self.factors if value not in spoiled]
 
     def result(self) -> tuple[list[Line], str]:
-        """The lines, likeliest first, and words for the last right value before the first."""
+        """The lines, likeliest first, and a description of the last right value before them."""
         suspects = self._suspects()
         if not suspects:
             return [], ""
@@ -103,7 +103,11 @@ class Search:
         return [factor for slopes in alike if (factor := self._factor(array, slopes))]
 
     def _match(self, value: Value) -> None:
-        """Is it a gradient? Code may put off a factor such as 1/m, but should not pick one up."""
+        """Record whether this value is a multiple of a true gradient, and by what factor.
+
+        Right code may leave a factor such as 1/m until later. But a value that brings in a new
+        factor is suspect, and goes into `rescaled`.
+        """
         if not (factors := self._all_factors(value.array)):
             return
         factor = min(factors, key=lambda factor: abs(math.log(abs(factor))))  # the nearest to 1
@@ -141,7 +145,11 @@ class Search:
         return [(key[1], groups[key]) for key in sorted(groups, key=rank)]
 
     def _gradients_fed(self, value: Value) -> set[str]:
-        """A weight's right update does not count: it may have come before the weight was used."""
+        """The names of the gradients that depend on this value.
+
+        A correctly updated weight does not count as feeding its own gradient. It must stay a
+        suspect, since the update may have come before the weight was used.
+        """
         function, gradients = self.point.function, self.recording.gradients
         return (self.feeds[value].keys() & gradients.keys()) - {
             wrt
@@ -150,7 +158,11 @@ class Search:
         }
 
     def _kind(self, value: Value) -> int:
-        """Ingredients are forward values over again, their derivatives, and right terms of sums."""
+        """Classify a suspect as WRONG, RIGHT or INGREDIENT.
+
+        An ingredient is not a gradient, but is a correct part of one: a copy of a forward value,
+        a local derivative, or one right term of a sum.
+        """
         if value in self.factors:
             return WRONG if value in self.rescaled else RIGHT
         source = value.source

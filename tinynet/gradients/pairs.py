@@ -159,7 +159,7 @@ class Pair(Function):
         waiting = [name for name in self.given if found[name] is None]
         if keyed and len(waiting) == len(found) and not updates:
             raise _refusal(f"the gradients are keyed {list(keyed)}, for arrays {waiting}")
-        while len(ordered) > len(waiting) and ordered[-1] is None:  # torch's, for the settings
+        while len(ordered) > len(waiting) and ordered[-1] is None:  # torch gives None for settings
             ordered.pop()
         shapes = [np.shape(gradient) for gradient in ordered]
         if (updates or self.updated) and shapes != [self.given[name].shape for name in waiting]:

@@ -12,7 +12,7 @@ from tinynet.gradients.arrays import Arrays, norm, root_mean_square, same
 from tinynet.gradients.functions import FAR, NEARBY, RANDOM, Point
 from tinynet.inputs.arrays import Array
 
-REACH = 10.0  # of the far points
+REACH = 10.0  # the far points have entries up to this far from the centre
 MARGIN = 0.02  # kept from the edge of a domain
 
 
@@ -69,7 +69,7 @@ def _try_point(last: Point, values: Arrays, name: str, rng: "np.random.Generator
 
 
 def _with_other_rows(given: Point, rng: "np.random.Generator") -> Point | None:
-    """The given rows repeated, to a count that is no other length and can visit every branch."""
+    """Repeat the given rows: enough to reach every branch, and a count that no other axis has."""
     name, x = next(iter(given.values.items()))
     rows = max(len(x) + 3, 200 // max(x[0].size, 1))
     repeated = np.resize(x, (rows + (rows in x.shape), *x.shape[1:]))
@@ -84,7 +84,7 @@ def _jittered(values: Arrays, share: float, rng: "np.random.Generator") -> Array
 
 
 def _is_sum_of_terms(given: Point, rng: "np.random.Generator") -> bool:
-    """Has each entry a term of its own, as in Huber's loss? Then none sways another's gradient."""
+    """Is the cost a sum like Huber's loss, where no entry affects another entry's gradient?"""
     gradients = []
     name = given.function.inputs[0]
     moved = rng.permutation(given.values[name].size).reshape(given.values[name].shape) % 2 == 0

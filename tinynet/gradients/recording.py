@@ -23,7 +23,7 @@ from tinynet.inputs.arrays import Array
 
 SECONDS = 3.0  # for all the runs together
 VARIABLES, RESULT = 0, 1  # the first of a value's keys
-REPEATS = 4  # of a line in a loop, this many values are kept from the start, and from the end
+REPEATS = 4  # for a line in a loop, keep the values of this many first and last iterations
 
 
 @dataclass(eq=False)
@@ -120,7 +120,7 @@ class Recording:
         return output, {wrt: np.array(found, float) for wrt, found in results.items()}
 
     def _record(self, event: int, kind: str, frame: FrameType, result: Any) -> None:
-        """Note what has changed. At a call that is the caller's work; otherwise the last line's."""
+        """Record the arrays changed by the last line run, which on a call event is the caller's."""
         maker = frame.f_back if kind == "call" else frame
         line, caller = self._running.get(maker), self._running.get(maker and maker.f_back)
         returned, self._returned = self._returned, set()
@@ -160,7 +160,7 @@ def _is_float(item: Any, holder: Any) -> bool:
 
 
 def _replace(root: Any, value: Value, new: Array) -> None:
-    """Write into the array. But a float, a view or a second name is bound to a new one."""
+    """Overwrite the array in place. For a float, a view or an alias, rebind the name instead."""
     holder, key = follow(root, value.keys[:-1], members), value.keys[-1]
     old = members(holder)[key]
     if isinstance(holder, tuple) or (isinstance(old, np.ndarray) and not value.source):

@@ -115,7 +115,7 @@ class Finding:
 
 @dataclass(repr=False)
 class Report:
-    """True, like `.ok`, when every part was verified and none failed."""
+    """It is truthy, and `.ok` is True, when every part was verified and none failed."""
 
     findings: list[Finding]
 

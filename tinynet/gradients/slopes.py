@@ -1,7 +1,8 @@
 """Measure the slope of a function at 0, with an error bar drawn from the measurement itself.
 
 A central difference (f(h) − f(−h)) / 2h is off by a term in h² when the step is large and by
-rounding / h when it is small. No one step suits every function, so this tries a ladder of them.
+rounding / h when it is small. No one step suits every function, so this tries many.
+They form a "ladder": each "rung" is a step size, RATIO times smaller than the one above it.
 """
 
 import math
@@ -22,7 +23,7 @@ class Slope:
 
     @property
     def is_smooth(self) -> bool:
-        """Is it well measured, on a function whose stairs, if any, are as fine as rounding?"""
+        """Is the slope precise, with no jumps in the function that are larger than rounding?"""
         return self.error * max(self.step, 0.03) < 1e-3 * abs(self.value)
 
     def allows(self, value: float, slack: float = 0.0) -> bool:
@@ -86,7 +87,7 @@ class Ladder:
         return found
 
     def reliable(self, slopes: list[Slope]) -> Slope | None:
-        """The first that can show a gradient to be wrong. Flatness at tiny steps is rounding."""
+        """The first slope that can prove a gradient wrong. Flatness at tiny steps is rounding."""
         return next((s for s in slopes if not s.flat or s.step >= self._wide_step), None)
 
     def near(self, step: float) -> Slope:

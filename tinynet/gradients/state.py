@@ -105,7 +105,7 @@ class State:
             put(saved)
 
     def forget_unused_generators(self) -> None:
-        """Call after a pass. To rewind a global generator takes longer than a small pass does."""
+        """Stop restoring the global generators that the last pass did not use, as that is slow."""
         self._global_generators = [
             (get, put, saved)
             for get, put, saved in self._global_generators

@@ -1,4 +1,4 @@
-"""Two things that the memory behind an array can spoil: speed, and writing to it."""
+"""Two memory helpers: make repeated allocation fast, and make unpickled arrays writable."""
 
 from typing import Any
 
@@ -9,8 +9,9 @@ def reserve(size: int) -> None:
     """Make it cheap to allocate and free about `size` bytes of arrays, again and again.
 
     glibc hands large freed arrays back to the system, and each step then pays page faults to get
-    them again, up to three times its arithmetic. It stops once it has seen a larger block freed.
-    This block is never touched, so it takes no real memory.
+    them again. That can take three times as long as the step's arithmetic. Once glibc has seen a
+    larger block freed, it keeps the smaller ones, so this allocates such a block and frees it.
+    The block is never written to, so it takes no real memory.
     """
     if size > 128 << 10:
         np.empty(min(size, 31 << 20), np.uint8)  # glibc ignores blocks of 32 MiB and more

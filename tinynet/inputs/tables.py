@@ -156,7 +156,7 @@ def _join(table: Any, labels: list[Any], what: str, names: Names) -> Array:
         chosen = table if names == given else table[:, [place[name] for name in names]]
         kinds = set(chosen.schema.values())
         all_numbers = all(kind.is_float() or kind.is_integer() for kind in kinds)
-        # In one call is quicker, and often copies nothing. But mixed columns are copied twice.
+        # One to_numpy() call is quicker and often copies nothing, but it copies mixed dtypes twice.
         if all_numbers and (len(kinds) == 1 or len(table) <= BLOCK_ROWS):
             return numeric_array(chosen.to_numpy(), what, names)
         columns = [chosen[:, number] for number in range(len(names))]
@@ -189,7 +189,7 @@ def _side_by_side(columns: list[Any], what: str, names: tuple[str, ...]) -> Arra
 def _column(values: Any, what: str, name: str | None = None) -> Array:
     names = None if name is None else (name,)
     if _is_series(values):
-        # A gap among numbers converts to NaN, but among categories it may become a huge number.
+        # A missing number converts to NaN, but a missing category may become a huge number.
         if not values.dtype.is_numeric() and values.null_count():
             row = values.is_null().arg_true().item(0)
             raise ValueError(

@@ -29,7 +29,7 @@ def binary_target(y: Data, shape: tuple[int, int], dtype: DType) -> Array:
     low, high = extremes(target)
     if low >= 0 and high <= 1:
         return target
-    as_floats(target, dtype, "y")  # a NaN is named by its row
+    as_floats(target, dtype, "y")  # raises for NaN, and names its row
     raise ValueError(
         f"y holds {_found(target)}, but targets must be from 0 to 1: recode two labels with "
         "y == positive_label, or give CrossEntropy the indices of several"

@@ -1,1 +1,1 @@
-"""Looking inside a model: `explain` and `diagnose`."""
+"""Looking inside a model: `explain`, `diagnose` and `jacobian`."""

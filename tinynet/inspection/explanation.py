@@ -1,4 +1,4 @@
-"""`explain`: one training step laid open, with each formula, shape and value."""
+"""`explain`: show one training step, with each formula, shape and value."""
 
 import re
 import textwrap
@@ -112,7 +112,7 @@ def _is_ours(loss: Loss, method: str) -> bool:
 
 
 def _formulas(thing: object, method: str) -> list[str]:
-    """The first line of the method's own docstring. One that it overrides may no longer be true."""
+    """The first line of the method's own docstring. An inherited one might not describe it."""
     if doc := (getattr(thing, method).__doc__ or "").strip():
         return doc.splitlines()[:1]
     return [f"See {type(thing).__name__}.{method}; a docstring there would be shown here."]

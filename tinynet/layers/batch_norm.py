@@ -13,7 +13,7 @@ from tinynet.model.checks import as_batch, as_gradient, check_cache
 
 
 class BatchNorm(Layer):
-    """Normalises by the batch's own statistics in training, and by their running means after."""
+    """Normalises by the batch's statistics in training, and by running averages in `predict`."""
 
     def __init__(
         self,
@@ -35,7 +35,7 @@ class BatchNorm(Layer):
         """y = weight · x̂ + bias, with x̂ = (x − mean) / σ and σ = √(variance + eps) per column."""
         x = as_batch(x, self, self.weight.value)
         rows = len(x)
-        if rows < 2:  # one row has no spread of its own
+        if rows < 2:  # one row has no variance, so use the running statistics
             return self._normalise(x - self.running_mean, self.running_var)
         mean = sum_over_rows(x) / rows  # (features,)
         centred = x - mean  # (rows, features)

@@ -1,4 +1,4 @@
-"""The exponential, with which a network that predicts counts ends."""
+"""The exponential, used as the last layer of a network that predicts counts."""
 
 from __future__ import annotations
 

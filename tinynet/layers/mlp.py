@@ -55,7 +55,7 @@ def mlp(
 
 
 def _another(layer: Layer) -> Layer:
-    """A copy whose generators draw other numbers, or two Dropouts would make the same masks."""
+    """A copy with new random generators. Otherwise two Dropouts would make the same masks."""
     children = {
         id(held): held.spawn(1)[0]
         for _, held in walk(layer)

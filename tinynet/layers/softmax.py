@@ -17,7 +17,7 @@ from tinynet.model.loss import as_pair
 
 
 def less_largest(x: Array) -> Array:
-    """Each row less its largest entry: the softmax is the same, and exp cannot overflow."""
+    """Subtract each row's largest entry: the softmax is the same, and exp cannot overflow."""
     if x.ndim == 1:
         return x - x.max()
     largest = x[np.arange(len(x)), x.argmax(axis=1)]  # x.max(axis=1), which is slow on short rows

@@ -56,7 +56,7 @@ class Standardize(Layer):
 
 
 def mean_and_spread(x: Data) -> tuple[Array, Array]:
-    """Each column's mean and standard deviation, or 1 for that if the column is constant."""
+    """Each column's mean and standard deviation, with a deviation of 1 for a constant column."""
     table, names = as_numbers(x, "x"), column_names(x)
     if not table.size:
         raise ValueError(f"x has shape {table.shape}, but at least one row is expected")
@@ -70,7 +70,7 @@ def mean_and_spread(x: Data) -> tuple[Array, Array]:
     first = as_floats(table[:1], FLOAT64, "x", names)[0]
     mean = first + sum(rows.sum(axis=0) for rows in less(first)) / len(table)
     reach = np.max([np.abs(rows).max(axis=0) for rows in less(mean)], axis=0)
-    constant = reach <= 4 * np.spacing(np.abs(mean))  # 0.1 + 0.2 beside 0.3 is no variation
+    constant = reach <= 4 * np.spacing(np.abs(mean))  # it varies only by rounding error
     reach[constant] = 1
     squares = sum(((rows / reach) ** 2).sum(axis=0) for rows in less(mean))
     return mean, np.where(constant, 1.0, reach * np.sqrt(squares / len(table)))

@@ -9,8 +9,8 @@ class BuiltIn(NamedTuple):
     sized_by: str = ""  # a layer's array whose first and last lengths are its widths in and out
     joins: Literal["", "chain", "branches"] = ""  # how a container joins its layers
     float64: bool = False  # the layer's input and arrays are never rounded to float32
-    probabilities: bool = False  # the loss takes them, unless it is given from_logits
-    stacks: bool = False  # it treats each row (an optimizer: each entry) alone, so models can stack
+    probabilities: bool = False  # the loss takes probabilities, unless from_logits is set
+    stacks: bool = False  # fit_many can batch it: it treats each row, or each weight, separately
     torch: str = ""  # the layer's counterpart in torch.nn, or in tinynet.interop if torch has none
 
 
@@ -60,7 +60,7 @@ class Declared:
 
 
 def built_in(thing: Any) -> type | None:
-    """The tinynet class whose methods `thing` runs, or None if it has any of its own."""
+    """The built-in class that `thing` behaves as, or None if it has methods written by a user."""
     cls: type | None = getattr(thing, "_runs_as", None)
     return cls if cls and _METHODS.isdisjoint(thing.__dict__) else None
 

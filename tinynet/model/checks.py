@@ -25,7 +25,7 @@ from tinynet.model.tree import LayerError, dtype_of
 
 
 def as_batch(x: Data, layer: Any, weight: Array | None = None) -> Array:
-    """`x` as (rows, columns) of floats. Given a weight, in its dtype and as wide as it is long.
+    """`x` as (rows, columns) of floats. With a `weight`, x gets its dtype and must fit its shape.
 
     NaN and inf are refused. But an activation takes any float array, as -inf may be a mask.
     """
@@ -58,7 +58,8 @@ def checks_its_input(model: Any) -> bool:
 def as_gradient(grad: Data, layer: Any, cache: Any, weight: Array | None = None) -> Array:
     """`grad` in the shape and dtype of the layer's output.
 
-    The cache is an array of that shape, or given a weight matrix, the input that it multiplied.
+    Without `weight`, the cache must be an array of the output's shape. With `weight`, the cache is
+    the layer's input, and the output's shape is that of cache @ weight.
     """
     if not isinstance(cache, ndarray) or cache.ndim != 2:
         raise _cache_error(layer, cache)

@@ -12,7 +12,7 @@ from tinynet.model.tree import LayerError, Node, dtype_of, layers_in, locate, wa
 
 
 def first_layers(model: Any) -> list[Any]:
-    """The layers that first tell the input's columns apart."""
+    """The layers that keep the input's column names: the first that are not activations."""
     if model._declared.joins == "branches":
         return [first for branch in model.layers for first in first_layers(branch)]
     if model._declared.joins == "chain":
@@ -21,7 +21,7 @@ def first_layers(model: Any) -> list[Any]:
 
 
 def last_layers(model: Any) -> list[Any]:
-    """The layer that last tells the output's columns apart."""
+    """The layer that keeps the output's column names: the last that is not an activation."""
     if model._declared.joins == "chain":
         return last_layers(_first_that_minds_columns(model.layers[::-1]))
     return [model]
@@ -32,16 +32,16 @@ def _first_that_minds_columns(layers: tuple[Any, ...]) -> Any:
 
 
 def _minds_columns(layer: Any) -> bool:
-    """False of a built-in activation, which treats every column alike."""
+    """Does the order of the columns matter to it? Not to a built-in activation or Dropout."""
     if not built_in(layer) or layer._declared.joins == "branches":
         return True
     return bool(layer._declared.sized_by) or any(map(_minds_columns, layer._joined_layers))
 
 
 class ColumnNames:
-    """An attribute of a model that is kept by the layers that meet the columns.
+    """A model's `input_names` or `output_names`, which are stored on its first or last layers.
 
-    On the model itself, the names would be lost when its layers are regrouped.
+    On the model itself, the names would be lost when its layers go into a new Sequential.
     """
 
     def __init__(self, keepers: Callable[[Any], list[Any]]) -> None:

@@ -47,9 +47,8 @@ class Container(BaseLayer):
         if not isinstance(index, slice):
             return self._joined_layers[index]
         ours = next(cls for cls in type(self).__mro__ if Container in cls.__bases__)
-        return ours(
-            *self._joined_layers[index]
-        )  # a subclass's constructor may take other arguments
+        # Use Sequential or Concat itself, since a subclass's constructor may take other arguments.
+        return ours(*self._joined_layers[index])
 
     def __repr__(self) -> str:
         """A table of the layers, with their output shapes and sizes."""

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from tinynet.backprop.layer import Parameter
 
 _BLOCK_ENTRIES = 1 << 18  # in the widest array of a block of rows: about a CPU cache's worth
-_FEW_ROWS = 256  # so few are one block, with no need to look at the model's widths
+_FEW_ROWS = 256  # up to this many rows run as one block, whatever the model's widths
 
 
 class BaseLayer(Node):
@@ -140,7 +140,7 @@ def _check_inner_layers(layer: Any) -> None:
 
 
 def _pair_predict(cls: Any) -> None:
-    """See that a new class never predicts by code that was written for another `forward`."""
+    """Make sure that a subclass with a new `forward` does not inherit a `predict` that skips it."""
     wrote_predict, wrote_forward = _owner(cls, "predict"), _owner(cls, "forward")
     is_new = wrote_predict is cls or not issubclass(wrote_predict, BaseLayer)  # or a mixin's
     if is_new and isfunction(cls.predict):
@@ -177,7 +177,7 @@ def _refuse(layer: Any, *arguments: Any, **keywords: Any) -> NoReturn:
 
 
 def _reading_columns(predict: Callable[..., Any]) -> Callable[..., Any]:
-    """A user's `predict` gets a checked array, or it would misread columns in another order."""
+    """Wrap a user's `predict` so that it gets a checked array, with the columns in order."""
 
     @wraps(predict)
     def converted(layer: Any, x: Data, *arguments: Any, **keywords: Any) -> Any:
@@ -211,7 +211,7 @@ def _in_blocks(function: Callable[[Array], Any], x: Data, model: Any) -> Any:
     if len(table) <= size:
         return first
     if not (type(first) is np.ndarray and first.dtype.kind == "f" and first.shape[:1] == (size,)):
-        return run(block(0, len(table)))  # a user's labels, say, which may not join as rows do
+        return run(block(0, len(table)))  # other results, such as labels, may not join by rows
     reserve(4 * size * _widest(model) * dtype.itemsize)
     output = np.empty((len(table), *first.shape[1:]), first.dtype)
     output[:size] = first

@@ -45,7 +45,8 @@ class BaseLoss(Declared):
 class PreparedTarget(np.ndarray[Any, Any]):
     """A target that has been through the `prepare_target` of `loss`.
 
-    Doing that again would cost time at every step of `fit`, and a user's might change it again.
+    The mark stops it from being prepared twice. That would cost time at every step of `fit`, and a
+    user's `prepare_target` might change it a second time.
     """
 
     loss: Any = None
@@ -53,7 +54,7 @@ class PreparedTarget(np.ndarray[Any, Any]):
 
 
 class _UsersTarget(PreparedTarget):
-    """What a user's loss makes from its target, and passes on to `super()`, is prepared too."""
+    """Arrays made from this keep the mark, so that a user's loss can pass them to `super()`."""
 
     def __array_finalize__(self, source: Any) -> None:
         self.loss = getattr(source, "loss", None)

@@ -1,4 +1,4 @@
-"""What guards a `Parameter` against the usual slips."""
+"""The base class of `Parameter`, which catches common mistakes such as a forgotten `.value`."""
 
 from typing import TYPE_CHECKING, Any, NoReturn
 

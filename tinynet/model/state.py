@@ -1,8 +1,8 @@
-"""Remember the state of a model or optimizer, and put it back without taking anything apart.
+"""Remember the state of a model or optimizer, and restore it in place.
 
 The state is its parameters, arrays, numbers and generators, in attributes, lists and dicts. A
 user's records are not state: what is appended to a list stays there, and so does anything in a list
-or dict that was hung on a built-in layer, such as `model.log`.
+or dict that a user attached to a built-in layer, such as `model.log`.
 """
 
 import random
@@ -71,7 +71,7 @@ class Snapshot:
             undo.append(partial(_reset_attributes, item, attributes(item)))
 
     def _remember_built_in(self, layer: Node) -> None:
-        """A built-in layer keeps no state in lists or dicts, so any that it has are records."""
+        """A built-in layer keeps no state in lists or dicts, so any that it has are a user's."""
         own = {}
         for name, held in attributes(layer).items():
             if isinstance(held, COLLECTIONS):

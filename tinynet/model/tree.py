@@ -18,11 +18,11 @@ class Node(Declared):
     """A layer, as the walk sees it."""
 
     _joined_layers: tuple[Any, ...] = ()  # a container's
-    _dtype: DType | None = None  # from `astype`, where no parameter can tell it
+    _dtype: DType | None = None  # set by `astype` on a layer with no parameters to show its dtype
 
 
 def attributes(thing: Any) -> dict[str, Any]:
-    """What an object holds, in slots too, without a layer's notes and a container's layers."""
+    """An object's attributes and slots. For a layer, those named in _NOTES are left out."""
     found = dict(getattr(thing, "__dict__", ()))
     if not _NOTES.isdisjoint(found) and isinstance(thing, Node):
         found = {name: held for name, held in found.items() if name not in _NOTES}
@@ -48,9 +48,9 @@ def members(item: Any) -> Iterable[tuple[Any, Any]]:
 
 
 def walk(item: Any, position: str = "", above: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
-    """`item` and all that it holds, but for numbers and text, with positions and parents first.
+    """Yield (position, value) for `item` and all it holds except numbers and text, parents first.
 
-    It goes into layers, lists, tuples and dicts, and not back into any of those `above`.
+    It looks inside layers, lists, tuples and dicts. `above` has the parents' ids, to avoid cycles.
     """
     yield position, item
     above = (*above, id(item))
@@ -81,10 +81,9 @@ def chain(model: Any, position: str = "") -> list[tuple[str, Any]]:
 
 
 def dtype_of(model: Any) -> DType | None:
-    """The dtype of its parameters. None if it has none, and so follows its input."""
-    for layer in model._joined_layers or (
-        model,
-    ):  # every `predict` asks, so look here before walking
+    """The dtype of its parameters. None if it has none, and so uses its input's dtype."""
+    # Every `predict` calls this, so look for a weight at the top level before walking the model.
+    for layer in model._joined_layers or (model,):
         if isinstance(weight := layer.__dict__.get("weight"), BaseParameter):
             return weight.value.dtype
     for _, item in walk(model):
@@ -124,7 +123,7 @@ def find_parameters(model: Any) -> dict[str, Any]:
 
 
 def _hides_parameter(held: Any, layer: Any, seen: set[int], depth: int = 6) -> bool:
-    """Is there a Parameter that is not in `seen`, in a set or a helper object such as this?"""
+    """Does `held`, such as a set or a helper object, contain a Parameter that is not in `seen`?"""
     if type(held) in PLAIN or id(held) in seen or not depth:
         return False
     seen.add(id(held))

@@ -15,7 +15,7 @@ from tinynet.inputs.settings import number
 class Adam(Optimizer):
     """value ← value − lr · m̂ / (√v̂ + eps).
 
-    m and v are fading sums of grad and grad². Dividing each by the weights in its sum,
+    m and v are decaying sums of grad and grad². Dividing each by the weights in its sum,
     1 + β + β² + … so far, gives the means m̂ and v̂. That is Adam's bias correction.
     """
 
@@ -43,7 +43,7 @@ class Adam(Optimizer):
         beta1, beta2 = self.betas
         m_weights = (1 - beta1**self.steps) / (1 - beta1)
         v_weights = (1 - beta2**self.steps) / (1 - beta2)
-        # Top and bottom are multiplied by √v_weights, to correct two scalars and not two arrays.
+        # Fold the bias correction into lr and eps, which is cheaper than dividing m and v by it.
         rate, eps = self.lr / m_weights * math.sqrt(v_weights), self.eps * math.sqrt(v_weights)
         for parameter, m, v in zip(self.parameters, self.sums, self.squares):
             value, grad = parameter.value, parameter.grad

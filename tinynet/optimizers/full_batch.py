@@ -75,9 +75,10 @@ class FullBatchOptimizer(Optimizer):
     def iterations(
         self, model: Layer, loss: TrainingLoss, data: Examples, **options: Any
     ) -> Iterator[float]:
-        """Refuse at once what cannot be trained; then, for each item taken, make one iteration.
+        """Check that the model can be trained, and return an iterator that trains it.
 
-        Each item is L before its iteration. They end on convergence. The options are `step`'s.
+        Each `next` makes one iteration, and gives L as it was before it. The iterator ends on
+        convergence. `options` are passed on to the model's `backward`.
         """
         raise NotImplementedError
 
@@ -114,7 +115,7 @@ class FullBatchOptimizer(Optimizer):
         return float(np.finfo(self.parameters[0].value.dtype).eps) * abs(loss)
 
     def _check_not_random(self, model: Layer, x: Array) -> None:
-        """Two points cannot be compared if the loss at each is a matter of chance."""
+        """Refuse a random layer, since it would make the losses at two points incomparable."""
         layers = layers_in(model)
         dropouts = [label(one, at) for at, one in layers if isinstance(one, Dropout) and one.p]
         random = dropouts[0] if dropouts else first_to_differ(model, x, forward_output)

@@ -99,7 +99,7 @@ class LBFGS(FullBatchOptimizer):
         """Keep this pair. R gains a column c = S @ y, so R⁻¹ gains the column −R⁻¹ @ c."""
         curvature = move.dot(change)
         if not curvature > 1e-10 * length(move) * length(change):
-            return  # the loss does not curve upward here, and H must
+            return  # the loss does not curve upward here, and H must stay positive definite
         s, y = move / math.sqrt(curvature), change / math.sqrt(curvature)
         row, kept = self.pairs % self.memory, min(self.pairs + 1, self.memory)
         r_inverse = self.r_inverse[:kept, :kept]
@@ -107,8 +107,8 @@ class LBFGS(FullBatchOptimizer):
         r_inverse[row, :] = r_inverse[:, row] = 0  # which drops the oldest pair, as R is triangular
         r_inverse[:, row] = -r_inverse.dot(self.moves[:kept].dot(y))
         r_inverse[row, row] = 1
-        # gamma is for the directions that no pair covers: with a long memory, the flat ones.
-        # So it is larger than the usual s · y / y · y, which suits the steepest.
+        # gamma sets the step size in the directions that no pair covers. With a long memory those
+        # are the flat ones, so it is larger than the usual s · y / y · y, which suits steep ones.
         self.gamma = length(s) / length(y)
         self.pairs += 1
 

@@ -39,7 +39,7 @@ from tinynet.optimizers.least_squares import LeastSquares
 
 MOST_WEIGHTS = 5_000  # the curvature then takes 200 MB, and solving with it three times as much
 MOST_ROUNDS = 6
-LEAST_DAMPING = 1e-30  # of the mean curvature
+LEAST_DAMPING = 1e-30  # as a fraction of the mean curvature
 
 
 class LevenbergMarquardt(FullBatchOptimizer):
@@ -88,7 +88,7 @@ class LevenbergMarquardt(FullBatchOptimizer):
                 there, promised = follow_valley(problem, here, curvature, damping)
                 fall = here.loss - there.loss
                 if fall > noise:
-                    # Nielsen's (1999) rule: the better the promise was kept, the less damping.
+                    # Nielsen's (1999) rule: the nearer the fall is to `promised`, the less damping.
                     kept = fall / max(promised, fall)
                     self.damping = damping * max(1 / 3, 1 - (2 * kept - 1) ** 3)
                     return there
@@ -101,12 +101,12 @@ class LevenbergMarquardt(FullBatchOptimizer):
 def follow_valley(
     problem: LeastSquares, here: Point, curvature: Array, damping: float
 ) -> tuple[Point, float]:
-    """Where the rounds lead with this damping, and the fall that the parabola promised."""
+    """Where the rounds lead with this damping, and the fall in loss that the parabola predicts."""
     damped = curvature.copy()
     np.fill_diagonal(damped, damped.diagonal() + damping)
     try:
         solve = solver(damped)
-    except np.linalg.LinAlgError:  # rounding has swamped so little damping
+    except np.linalg.LinAlgError:  # the damping is too small to outweigh rounding error
         return here, math.inf
     step = -solve(here.gradient)
     promised = float(step.dot(damping * step - here.gradient)) / 2

@@ -51,7 +51,7 @@ def line_search(attempt: Attempt, start: Point, direction: Array, noise: float) 
 
 
 def shrink_search(attempt: Attempt, start: Point, noise: float) -> Point | None:
-    """The same, by halving all the weights again and again.
+    """Like `line_search`, but look for a lower point by halving all the weights again and again.
 
     Where a Sigmoid has rounded to 1, the loss is level whatever its gradient says, and no short
     step will lower it. Smaller weights bring the Sigmoid back to where it has a slope.

@@ -1,4 +1,4 @@
-"""What L-BFGS sees of a model: a loss and its gradient at any weights that it cares to try."""
+"""The function that L-BFGS minimises: a model's loss, and its gradient, at any given weights."""
 
 from __future__ import annotations
 

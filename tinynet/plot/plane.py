@@ -1,4 +1,4 @@
-"""Pictures of data with two columns, and of what a model makes of that plane."""
+"""Pictures of data with two columns, and of a model's predictions over that plane."""
 
 from typing import Any
 

@@ -31,7 +31,7 @@ class Decoder:
     """Undoes `Encoder`. Whatever would alter an existing object is put off, in `changes`."""
 
     def __init__(self, arrays: dict[str, Array], rng: "np.random.Generator | None") -> None:
-        """With `rng`, the file's generators are passed over."""
+        """With `rng`, the model's generators are kept, and the saved states are ignored."""
         self.arrays, self.rng = arrays, rng
         self.unread = set(arrays)
         self.by_position: dict[str, Any] = {}  # the model's layers and parameters
@@ -61,11 +61,14 @@ class Decoder:
         return self.arrays[name]
 
     def claim(self, present: Any, filling: Any) -> Any:
-        """The first filling meant for `present`. The model may share what the saved one did not."""
+        """Reserve `present` for this saved value, and return the value that reserved it first.
+
+        The model may use one object in two places where the saved model had two objects.
+        """
         return self._claimed.setdefault(id(present), filling)
 
     def refill(self, present: Any, array: Array) -> Array:
-        """`present`, to be filled with `array` so that references to it hold; or else a copy."""
+        """Plan to copy `array` into `present`, to keep references valid. Failing that, a copy."""
         fits = type(present) is np.ndarray and present.flags.writeable
         if fits and (present.shape, present.dtype) == (array.shape, array.dtype):
             first = self.claim(present, array)
@@ -75,7 +78,7 @@ class Decoder:
         return array.copy(order="K")
 
     def assign(self, thing: Any, values: dict[str, Any]) -> None:
-        """Plan to set these attributes, past any `__setattr__` or property of the user's."""
+        """Plan to set these attributes, bypassing any `__setattr__` or property of the user's."""
         in_slots = slots(thing)
         for name, value in values.items():
             if name in in_slots:
@@ -182,7 +185,7 @@ def check_floats(array: Array, name: str) -> None:
 
 
 def check_statistic(array: Any, like: Array, name: str) -> None:
-    """An array of a built-in layer or optimizer, which a fresh one has as `like`."""
+    """Check a saved array of a built-in layer or optimizer. `like` is that array in a new one."""
     check_shape(array, like.shape, name)
     check_floats(array, name)
     if {"running_var", "squares"} & set(name.split(".")[-2:]) and (array < 0).any():

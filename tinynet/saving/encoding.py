@@ -1,4 +1,4 @@
-"""Turn whatever a layer holds into JSON values and named arrays, or refuse it by name."""
+"""Turn whatever a layer holds into JSON values and named arrays, or raise an error naming it."""
 
 import io
 import logging
@@ -71,7 +71,7 @@ class Encoder:
             return {"class": cls.__name__, "member": self.encode(value.value, path)}
         if is_code(value):
             return {"class": name_of(value), "code": True}
-        if not isinstance(value, tuple):  # what can change may be shared, and must stay so
+        if not isinstance(value, tuple):  # a shared mutable object must load as one object
             if id(value) in self._seen:
                 return {"same": self._seen[id(value)][0]}
             self._seen[id(value)] = path, value
@@ -124,7 +124,7 @@ def is_code(value: Any) -> bool:
 
 
 def name_of(value: Any) -> str:
-    """What `load` knows a thing by, when the model must supply it."""
+    """The name by which `load` checks an object that the model, not the file, must supply."""
     if value is None:
         return "nothing"
     if is_code(value) and hasattr(value, "__name__"):

@@ -34,7 +34,7 @@ def make_generator(kind: str, state: Any, path: str) -> Any:
     """A new generator of the class named `kind`, in this state."""
     generator: Any = random.Random()
     if kind != "Random":
-        # NumPy takes these two indices on trust.
+        # NumPy does not check that these two indices are in range.
         in_range = state["state"].get("pos", 0) in range(625)
         in_range &= state.get("buffer_pos", 0) in range(5)
         if state["bit_generator"] not in _BIT_GENERATORS or not in_range:

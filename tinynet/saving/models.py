@@ -33,7 +33,7 @@ def describe_layer(layer: Layer, position: str, encoder: Encoder) -> dict[str, A
         "attributes": encoder.encode_attributes(attributes(layer), position),
     }
     for key in NAMES:
-        if names := vars(layer).get(f"_{key}"):  # where they are kept, not where they are seen
+        if names := vars(layer).get(f"_{key}"):  # only on the layer that stores them
             record[key] = list(names)
     metadata = plain_json(vars(layer).get("metadata", {}), join(position, "metadata"))
     if metadata != {}:
@@ -44,7 +44,7 @@ def describe_layer(layer: Layer, position: str, encoder: Encoder) -> dict[str, A
 
 
 class ModelReader:
-    """Checks a file against a model, and leaves the filling in of it to the decoder's `changes`."""
+    """Checks a file against a model, and queues the writes to it in the decoder's `changes`."""
 
     def __init__(self, header: dict[str, Any], decoder: Decoder) -> None:
         self.records: dict[str, Any] = header["layers"]

@@ -27,7 +27,7 @@ def describe_optimizer(optimizer: Optimizer, encoder: Encoder) -> dict[str, Any]
 
 
 def plan_optimizer(record: Any, optimizer: Optimizer, decoder: Decoder) -> None:
-    """Check the record against `optimizer`, and add its filling in to the decoder's `changes`."""
+    """Check the record against `optimizer`, and queue the writes in the decoder's `changes`."""
     if record is None:
         raise ValueError("it has no optimizer: leave out optimizer=, or give one to save as well")
     cls: Any = type(optimizer)

@@ -1,4 +1,4 @@
-"""Replace a file in one move, so that a failure or a kill leaves the old one whole."""
+"""Replace a file atomically, so that a failure or a kill leaves the old one whole."""
 
 import os
 import stat
@@ -11,11 +11,11 @@ from typing import IO
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A draft to write in, which takes the place of `path` if the block ends well."""
+    """A temporary file to write to, which replaces `path` if the block raises no error."""
     old = path.stat() if os.path.exists(path) else None
     if old and not stat.S_ISREG(old.st_mode):
         raise OSError(f"cannot save to {path}: it is a folder, pipe or device; name a plain file")
-    if old and not os.access(path, os.W_OK):  # a rename would take no notice
+    if old and not os.access(path, os.W_OK):  # a rename would replace it regardless
         raise PermissionError(f"cannot save to {path}: it is read-only")
     target = Path(os.path.realpath(path))  # so that a symbolic link stays one
     if target.is_symlink():

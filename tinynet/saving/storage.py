@@ -106,7 +106,7 @@ def _rehearse_load(
 def _plan(
     header: dict[str, Any], decoder: Decoder, into: Layer | None, optimizer: Optimizer | None
 ) -> Layer:
-    """The model to be filled, once every check has passed, by the decoder's `changes`."""
+    """Make every check and return the model. Running the decoder's `changes` then fills it in."""
     reader = ModelReader(header, decoder)
     model = reader.build() if into is None else into
     reader.plan(model)

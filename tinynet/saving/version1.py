@@ -13,13 +13,13 @@ from tinynet.backprop.layer import Layer
 from tinynet.model.tree import join
 from tinynet.saving.decoding import Decoder
 
-_NOTES = ("metadata", "output_names")  # a user's layer was then free to have these of its own
+_NOTES = ("metadata", "output_names")  # in version 1 these were a layer's ordinary attributes
 
 
 def read_attributes(
     record: dict[str, Any], own: dict[str, Any], arrays: Any, position: str, decoder: Decoder
 ) -> dict[str, Any]:
-    """The new values for the layer at `position`, which now has `own`, and in the file `arrays`."""
+    """New attributes for the layer at `position`, from its present `own` and its saved `arrays`."""
     if record.get("bias"):
         decoder.read(join(position, "bias"))
     held = {name: None for name in arrays if join(position, name) in decoder.unread} | own

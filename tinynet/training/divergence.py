@@ -62,7 +62,7 @@ class Guard:
         return value
 
     def checkpoint(self) -> None:
-        """Take one, unless a weight, a running statistic or an optimizer's sum is not finite."""
+        """Take a checkpoint. Raise if a weight, a statistic or an optimizer's sum is not finite."""
         self._untried = self._snapshot()
         for name in self._untried.not_finite():
             if name not in self._allowed:
@@ -73,7 +73,7 @@ class Guard:
     def growth(self, first_step: float, last_step: float, at_the_end: float) -> str:
         """A warning if the loss blew up but stayed finite, or else ""."""
         losses, remedy = self._history.loss, advice(self._optimizer)
-        # The first batch may be an easy one, so it gets far more room than a whole first epoch.
+        # The first batch may be an easy one, so the limit against its loss is far looser.
         if blew_up(losses[-1], losses[0]) or losses[-1] > 1e6 * (abs(first_step) + 1):
             return f"the loss grew from {first_step:.4g} to {losses[-1]:.4g}: {remedy}"
         if blew_up(at_the_end, max(losses[0], last_step)):
@@ -88,7 +88,7 @@ class Guard:
         return Snapshot(self._model, self._optimizer)
 
     def _give_up(self, what: str, epoch: int) -> DivergenceError:
-        lr = getattr(self._optimizer, "lr", None)  # a schedule's choice is the user's, and stays
+        lr = getattr(self._optimizer, "lr", None)  # keep any rate that the user's schedule has set
         self._good.restore()
         if lr is not None and lr != self._optimizer.lr:
             self._optimizer.lr = lr

@@ -63,7 +63,7 @@ class Run:
     def train(
         self, batches: Callable[[], Iterable[Batch]], epochs: int, progress: bool | None
     ) -> None:
-        """Each call of `batches` gives one epoch's."""
+        """Train for up to `epochs` epochs. Each call of `batches` gives one epoch's batches."""
         bar = Progress(count(epochs, "epochs", least=0), progress)
         options = backward_options(self.model)
         if isinstance(self.optimizer, FullBatchOptimizer):
@@ -127,7 +127,7 @@ class Run:
             if stopping is not None:
                 stopping.should_stop(0, start)
         is_watched = self._on_epoch is not None or stopping is not None
-        # A checkpoint costs several small steps, so they thin out as the run goes on.
+        # A checkpoint takes as long as several small steps, so take fewer as the run goes on.
         widest_gap = 16 if is_watched else 500
         next_checkpoint = 1
         for epoch, loss in zip(range(1, epochs + 1), losses):
@@ -220,7 +220,7 @@ class Run:
 
 
 def backward_options(model: Layer) -> dict[str, bool]:
-    """input_grad=False, if the model's `backward` takes it, and so does any that it goes on to."""
+    """{"input_grad": False} if the model's `backward` and its first layer's accept it, else {}."""
     if "input_grad" not in (getattr(model.backward, "__kwdefaults__", None) or ()):
         return {}
     is_chain = model._declared.joins == "chain"

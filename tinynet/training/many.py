@@ -29,7 +29,7 @@ _STACK_ENTRIES = 100_000  # per array; a larger stack would fall out of the CPU'
 
 
 class _StackHistory(History):
-    """Makes its list when first asked, as millions of floats take longer to box than to compute."""
+    """Builds `.loss` on first use, since making millions of Python floats is slow."""
 
     def __init__(self, losses: Array) -> None:
         self._losses, self.val_loss = losses, []
@@ -137,7 +137,7 @@ def _check_models(models: list[Layer]) -> list[list[Parameter]]:
 
 
 def _recipe(optimizer: Optimizer, parameters: list[Parameter]) -> Any:
-    """What optimizers must share for one to stand in for them all: all but their arrays."""
+    """A key that is equal for optimizers that can be stacked: everything except their arrays."""
     held = (
         getattr(optimizer, name)
         for name in optimizer._declared.settings + optimizer._declared.state

@@ -35,7 +35,7 @@ def read_examples(
     sample_weight: Data = None,
     like: Examples | None = None,
 ) -> Examples:
-    """An array `x` is not copied. `like` was read earlier, and these columns must match its."""
+    """Check x and y, without copying an array x. With `like`, the columns must match that set's."""
     check_aligned(x=x, y=y, sample_weight=sample_weight)
     table, names = read_table(model, x, like.names if like else None)
     if not len(table):
@@ -79,7 +79,7 @@ def remember_names(model: Layer, data: Examples) -> None:
 
 
 def target_order(model: Layer, y: Data) -> Names:
-    """The columns that the model was fitted to keep their outputs; others go by position."""
+    """y's column names: in the model's order if it was fitted on these names, else as given."""
     given = column_names(y, "y")
     known = model.output_names if given else None
     return known if known and set(known) == set(given or ()) else given

@@ -132,7 +132,7 @@ class Stack:
         self.loss: Any = StackedLoss(loss, layout, x.dtype)
 
     def train(self, epochs: int) -> dict[int, Array]:
-        """The losses of each model that stayed sound, by its place. The rest stay untrained."""
+        """Train, and return the losses by model index. A model that diverged is left untrained."""
         models, options = self.layout.models, backward_options(self.model)
         widest = max(parameter.value.size // models for parameter in self.originals)
         reserve(8 * len(self.x) * widest * self.x.itemsize)
@@ -166,7 +166,7 @@ class Stack:
         return {name: getattr(self.optimizer, name) for name in self.optimizer._declared.state}
 
     def _sound(self, losses: Array) -> Array:
-        """Which models need no second look. Each of the others goes through `fit` alone."""
+        """A mask of the models that did not diverge. The others are trained again, one by one."""
         now = self.loss.forward(self.model.forward(self.x)[0], self.target)
         worst = np.vstack([losses[-1:], now]).max(axis=0)
         sound = ~blew_up(worst, losses[0] if len(losses) else now) & np.isfinite(losses).all(axis=0)
@@ -178,7 +178,7 @@ class Stack:
         return np.asarray(sound)
 
     def _hand_back(self, places: list[int]) -> None:
-        """Model by model, so that an interruption here leaves at most one of them half copied."""
+        """Copy results back model by model, so that Ctrl-C leaves at most one half copied."""
         view, state = self.layout.view, self._state()
         for place in places:
             for stacked, own in self.originals.items():

@@ -32,7 +32,7 @@ class EarlyStopping:
 
 
 def unseen_classes(loss: Loss, training: Examples, validation: Examples) -> list[int]:
-    """The classes that validation holds and training lacks. Learning raises their loss."""
+    """The classes that are only in the validation rows. Training makes their loss go up."""
     if not (loss.takes_classes or isinstance(loss, BCE)):
         return []
     unseen = _present(validation, loss) & ~_present(training, loss)

@@ -1,4 +1,4 @@
-"""The experiments behind `tinynet demo`. Each uses the public names alone, so it is an example too.
+"""The experiments behind `tinynet demo`. Each uses only the public API, so it is an example too.
 
 Each has a `run(picture)` that prints what it found, saves its picture and returns its results.
 If those hold a list of "failures", the command reports them and exits with status 1.

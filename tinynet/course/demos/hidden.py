@@ -1,4 +1,4 @@
-"""Three hidden units learn XOR. Each layer's units share one bias, as a custom layer."""
+"""Three hidden units learn XOR. A custom layer gives all the units of a layer one shared bias."""
 
 from pathlib import Path
 from typing import Any

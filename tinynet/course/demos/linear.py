@@ -13,7 +13,7 @@ MOST_PASSES = 1000
 
 
 def perceptron_passes(x: Any, y: Any) -> int | None:
-    """The number of passes over the rows until one makes no mistake; None if they all do."""
+    """How many passes over the rows it takes to get one with no mistakes; None if none comes."""
     weights, bias = np.zeros(2), 0.0
     for passes in range(1, MOST_PASSES + 1):
         mistakes = 0

@@ -26,7 +26,7 @@ class Wrong(Exception):
 
 
 def trials(rng: np.random.Generator) -> list[Array]:
-    """A batch of large inputs, and a row of small ones. No sizes match, so a wrong axis shows."""
+    """A batch of large inputs and a row of small ones. All sizes differ, to expose a wrong axis."""
     rows, width, other_width = rng.permutation([4, 5, 6, 7])[:3]
     return [rng.uniform(-6, 6, (rows, width)), rng.uniform(-0.01, 0.01, (1, other_width))]
 
@@ -49,7 +49,7 @@ def output_of(layer: Any, x: Array) -> Any:
 
 
 def try_backward(layer: Any, x: Array, grad: Array) -> None:
-    """Run it once before the checker does, so that an error is shown with its line's values."""
+    """Run backward outside the checker first, so that an error shows the values on its line."""
     cache = layer.forward(x.copy())[1]
     grad_x = call(lambda grad: layer.backward(grad, cache), grad=grad)
     if grad_x is None or isinstance(grad_x, tuple):
@@ -93,7 +93,7 @@ def require(report: Report) -> None:
 def check_steps(
     optimizer: Any, parameter: Any, rule: Callable[[Array], Array], rng: np.random.Generator
 ) -> None:
-    """Follow an optimizer class for some steps.
+    """Run a student's optimizer class for six steps, and check the change that each one makes.
 
     `rule` takes a parameter's gradients so far, stacked, and gives what the last step should
     subtract at a learning rate of 1.
@@ -101,7 +101,7 @@ def check_steps(
     for lr in rng.uniform(0.05, 0.9, 2).tolist():
         parameters = [parameter(rng.normal(size=shape)) for shape in [(2, 3), (2, 3), (4,)]]
         grads = [rng.normal(size=(6, *p.value.shape)) * 3 for p in parameters]
-        grads[-1] *= [1, 1e-4, 1e-9, 0]  # an epsilon shows only beside tiny gradients
+        grads[-1] *= [1, 1e-4, 1e-9, 0]  # a wrong epsilon matters only for tiny gradients
         answer = optimizer(list(parameters), lr)
         for step in range(6):
             before = [p.value.copy() for p in parameters]

@@ -92,7 +92,7 @@ def grade_files(options: argparse.Namespace) -> int:
 
 
 def _find(given: str) -> list[Path]:
-    """A file, the files under a folder, or a pattern's matches: Windows expands none."""
+    """A file, a folder's files, or a pattern's matches (Windows shells do not expand patterns)."""
     if Path(given).is_file():
         return [Path(given)]
     pattern = f"{glob.escape(given)}/**" if Path(given).is_dir() else given
@@ -103,7 +103,7 @@ def _find(given: str) -> list[Path]:
 
 
 def _chosen(options: argparse.Namespace, submissions: list[Submission]) -> list[str]:
-    """The exercises asked for, or else each track of which some file defines two or more."""
+    """The exercises asked for. By default, each track with two or more exercises in some file."""
     if options.track:
         return TRACKS[options.track]
     if options.only:
@@ -117,7 +117,7 @@ def _chosen(options: argparse.Namespace, submissions: list[Submission]) -> list[
 
 
 def _claim(out: Path) -> None:
-    """Refuse a bad --csv before the marking. `--csv *.py` would name the first submission."""
+    """Check --csv before marking starts. `--csv *.py` must not overwrite the first submission."""
     if out.is_file() and out.resolve().suffix != ".csv":
         raise ValueError(f"--csv would overwrite {plain(str(out))}: give a name such as marks.csv")
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,8 @@ import charset_normalizer
 
 Cells = dict[str, str]  # each cell's code, under the name that tracebacks will give it
 
-# A line at the margin that does not continue a statement, or a class that slipped one space off it.
+# The start of a statement: an unindented line that does not continue the statement above, or a
+# `class` line that was indented by one space by mistake.
 START = re.compile(r" class |(?!(else|elif|except|finally)\b)[^\s#)\]}]")
 DEFINES = re.compile(r"(?:@.*\n)* ?(?:class|def)\s+(\w+)")
 
@@ -62,7 +63,7 @@ def statements(cells: Cells) -> Iterator[Statement]:
     """Cut the code into its top-level statements, so that a mistake in one spares the rest."""
     for cell, code in cells.items():
         lines = code.split("\n")
-        # Cut after an import or a %magic too, so that it cannot fall with an indented line below.
+        # Cut after an import or a %magic too, so that a wrongly indented next line cannot break it.
         ends = [
             end
             for end, (above, line) in enumerate(pairwise(lines), 1)

@@ -77,7 +77,7 @@ class Submission:
             try:
                 action()
                 self.marks[step] = Mark(PASSED)
-            except MemoryError:  # what was taken may still be held, so leave the rest to another
+            except MemoryError:  # the memory may still be in use, so let a new process go on
                 raise
             except (Exception, SystemExit) as error:
                 self.marks[step] = explain(error, step, work)

@@ -26,7 +26,7 @@ def for_student(submission: Submission, names: list[str]) -> str:
 
 
 def for_class(submissions: list[Submission], names: list[str]) -> str:
-    """Why marks were lost, then a row for each file: last, as that stays on the screen."""
+    """Why marks were lost, then a table of the files. It comes last so that it stays in view."""
     parts = []
     statuses = PASSED, TO_DO, WRONG, MISSING
     rows = [("file", *(status.lower() for status in statuses), "out of")]
@@ -48,7 +48,7 @@ def write_csv(
         writer.writerow(["file", "passed", "out of", *names, "reasons"])
         for submission in submissions:
             points = [count(submission, [name], PASSED) for name in names]
-            reasons = " | ".join(_reasons(submission, names))  # each starts with a word of ours
+            reasons = " | ".join(_reasons(submission, names))  # never starts like a formula
             writer.writerow([_as_text(submission.file), sum(points), len(names), *points, reasons])
         for file, why in unmarked.items():
             writer.writerow([_as_text(file), *[""] * (len(names) + 2), f"Not marked: {why}"])

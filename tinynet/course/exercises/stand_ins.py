@@ -9,7 +9,7 @@ from tinynet.inputs.arrays import Array
 
 
 def posing_as(theirs: Any, stand_in: type) -> Any:
-    """Derive it from the student's class, so that methods they added, like zero_grad, are there."""
+    """Make the stand-in inherit any methods that the student's class adds, such as zero_grad."""
     return type(stand_in.__name__, (stand_in, theirs or object), {})
 
 
@@ -44,7 +44,7 @@ class Line:
 
 
 class SquaredError:
-    """L = mean((p - 2t)²). The 2 tells (p, t) from (t, p)."""
+    """L = mean((p - 2t)²). The 2 makes it asymmetric, so that swapping p and t is noticed."""
 
     def forward(self, p: Array, t: Array) -> Any:
         if not isinstance(p, np.ndarray):

@@ -45,7 +45,7 @@ def _bce(work: Work, rng: Generator) -> None:
     for shape in (5, 3), (4, 1), (1, 2):
         p, t = rng.uniform(0.05, 0.95, shape), rng.integers(0, 2, shape).astype(float)
         p.flat[:2], t.flat[:2] = (0.004, 0.996), (1, 0)  # confident, and wrong
-        # Loosely, as a small epsilon or clip that guards the log is right too.
+        # The tolerance is loose, since an answer may guard the log with a small epsilon or a clip.
         value = -np.log(np.where(t, p, 1 - p)).mean()
         compare("the result of forward", call(loss.forward, p=p, t=t), value, 1e-3)
         _check_loss(loss, p.clip(0.05, 0.95), t)  # where such a guard hardly changes the slope
@@ -70,7 +70,7 @@ def _sgd(work: Work, rng: Generator) -> None:
 def _train(work: Work, rng: Generator) -> None:
     """Fit a line through the origin, as its weight after each step has a closed form."""
     x, t = np.array([[1.4], [-0.2]]), np.array([[-0.7], [0.1]])  # the best weight is -1
-    for epochs, lr in (100, 0.005), (130, 0.002):  # enough to print every epochs // 100
+    for epochs, lr in (100, 0.005), (130, 0.002):  # 100 or more, in case of `% (epochs // 100)`
         weight, bias = _parameter_class(work)([1.0]), _parameter_class(work)([0.0])
         model = posing_as(work.get("Sequential"), Line)(weight, bias)
         loss = posing_as(work.get("BCE"), SquaredError)()
@@ -128,7 +128,7 @@ def _check_layer(layer: Any, x: Array, y: Array, **parameters: Any) -> None:
 
     def backward(grad: Array, cache: Any) -> list[Any]:
         grad_x = layer.backward(grad, cache)
-        # A .grad that is still zero was never set, and the checker says so of None.
+        # A .grad that is still zero was never set. Pass None, which the checker reports as missing.
         return [grad_x, *(p.grad if np.any(p.grad) else None for p in parameters.values())]
 
     compare("the y from forward", output_of(layer, x), y)

@@ -58,7 +58,7 @@ def diagnose(
 
 
 def _sample(data: Examples) -> Examples:
-    """A fixed random choice of the rows that have any weight: fewer, if they are wide."""
+    """A repeatable sample of the rows whose weight is above 0. With many columns it is smaller."""
     most = int(np.clip(500_000 / data.x.shape[1], 500, 2000))
     rows = np.arange(data.rows) if data.weights is None else np.flatnonzero(data.weights)
     if len(rows) > most:
@@ -77,7 +77,7 @@ def _examine(model: Layer, loss: Loss, data: Examples, history: History) -> Diag
         raise NotFiniteError
     baselines = Baselines(model, loss, data, prediction)
     scores = baselines.scores(prediction)
-    # No baseline can fail a score of ENOUGH, unless a user's loss allows scores above 1.
+    # A score of ENOUGH passes against any baseline, unless a user's loss allows scores above 1.
     if scores.min() < ENOUGH or not built_in(loss):
         baselines.add_small_network()
     best = baselines.best()
@@ -86,7 +86,7 @@ def _examine(model: Layer, loss: Loss, data: Examples, history: History) -> Diag
 
     problem = None
     has_users_code = not all(built_in(part) for _, part in [*layers_in(model), ("", loss)])
-    if has_users_code or not has_learned:  # a reader may have edited ours
+    if has_users_code or not has_learned:  # a reader may have edited a built-in backward
         problem = faults.wrong_backward(model, loss, data)
     if not has_learned and not problem:
         traces = trace(model)

@@ -19,7 +19,7 @@ from tinynet.training.weighting import WeightedLoss
 ENOUGH = 2 / 3  # the share of a baseline's score that the model has to reach
 LITTLE = 0.2  # a baseline with a lower score leaves it unclear how much there is to learn
 MARGIN = 0.05  # a smaller difference between two scores may be luck
-FEW_ROWS = 8  # so few, as in a truth table, that none can be held out
+FEW_ROWS = 8  # with this many rows or fewer, as in a truth table, there is no validation split
 
 
 def lags(score: Array, rival: Array) -> Array:
@@ -72,7 +72,7 @@ class Baselines:
         """One for each output under MSE or BCE, and one in all under any other loss."""
         constant = self.by_output(self.predictions["a constant"])
         unit = np.where(constant < 0, 1, constant)  # a log-likelihood may be negative
-        if len(unit) > 1:  # a rare label or a blank pixel has too little loss to be measured by
+        if len(unit) > 1:  # a rare label or blank pixel has a tiny loss, so use at least the mean
             is_rare = np.mean(self.target != np.median(self.target, axis=0), axis=0) < MARGIN
             unit[is_rare] = np.maximum(unit[is_rare], unit.mean())
         return np.asarray(np.nan_to_num((constant - self.by_output(prediction)) / unit))
@@ -105,7 +105,7 @@ class Baselines:
         rows = np.random.default_rng(0).permutation(len(x))
         learn, check = (rows[::2], rows[1::2]) if hold_out else (rows, rows)
         optimizer = tn.LBFGS(network.parameters(), memory=10, tol=1e-3)
-        # A baseline that fails to train only looks weak, which is no news to the user.
+        # If a baseline fails to train, it just scores badly. The user need not be told.
         with warnings.catch_warnings(action="ignore"), suppress(ValueError, FloatingPointError):
             tn.fit(
                 network, x[learn], self.goal[learn], sample_weight=weights[learn],

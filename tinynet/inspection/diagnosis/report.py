@@ -16,7 +16,7 @@ class Problem:
 
 @dataclass(repr=False)
 class Diagnosis:
-    """True, like `.ok`, when the model has learned and no problem was found."""
+    """It is truthy, and `.ok` is True, when the model has learned and no problem was found."""
 
     problems: list[Problem]
     loss: float = math.nan  # of `predict`

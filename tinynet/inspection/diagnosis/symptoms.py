@@ -18,7 +18,7 @@ RESTART = "start again from the default init, with a lower learning rate"
 
 @dataclass
 class Case:
-    """The measurements of a model that has not been cleared."""
+    """The measurements of a model that did not pass as having learned."""
 
     data: Examples
     baselines: Baselines
@@ -42,7 +42,7 @@ class Case:
 
 
 def symptoms(case: Case) -> Iterator[Problem]:
-    """Causes come before their effects. There is always at least one."""
+    """The problems found, with causes before their effects. There is always at least one."""
     for look in (
         predict_differs, unusable_targets, unscaled_inputs, unscaled_targets, bad_weights,
         no_non_linearity, unclear, learning_rate_too_high, blocked_gradients, slow_or_stuck,
@@ -80,7 +80,7 @@ def unusable_targets(case: Case) -> Iterator[Problem]:
 
 
 def unscaled_inputs(case: Case) -> Iterator[Problem]:
-    """Raw inputs do no harm if the weights suit them, so look at the layer's sums as well."""
+    """Raw inputs do no harm if the weights suit them, so check the layer's outputs too."""
     for first in case.dense[:1]:
         sizes, deviations = np.abs(first.x).mean(axis=0), first.x.std(axis=0)
         too_large = sizes.max() > 10 and np.abs(first.y).mean() > 5
@@ -96,7 +96,7 @@ def unscaled_inputs(case: Case) -> Iterator[Problem]:
 
 
 def unscaled_targets(case: Case) -> Iterator[Problem]:
-    """They are blamed if the predictions are far off, or the units saturated in reaching them."""
+    """Blame very large or small targets if the predictions are far off or units have saturated."""
     if case.baselines.unscale and not isinstance(case.layers[-1].layer, Standardize):
         target, prediction = case.data.target[:, case.worst], case.prediction[:, case.worst]
         is_unusual = np.abs(target).mean() > 10 or 0 < target.std() < 0.05
@@ -187,7 +187,7 @@ def saturated_units(case: Case) -> Iterator[Problem]:
 
 
 def slow_or_stuck(case: Case) -> Iterator[Problem]:
-    """Nothing shows in the layers, so only the History can tell these two apart."""
+    """The layers show no fault, so only the History can tell a slow run from a stuck one."""
     if case.best.max() < MARGIN:
         remedy = "no baseline learns either, so check that the rows of x and y belong together"
         yield Problem("has not learned", case.figures, remedy)
