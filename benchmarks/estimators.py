@@ -54,12 +54,18 @@ def tasks(bench):
 
 
 def fitting(module, x, y, epochs, kind="MLPClassifier", **options):
+    from threadpoolctl import ThreadpoolController
+
+    pools = ThreadpoolController()
     made = getattr(module, kind)(
         max_iter=epochs, n_iter_no_change=epochs, random_state=0, **options
     )
 
     def fit():
-        if made.fit(x, y).n_iter_ != epochs:
+        # With several threads, SciPy's and NumPy's compete and slow scikit-learn's lbfgs fivefold.
+        with pools.limit(limits=1 if options.get("solver") == "lbfgs" else None):
+            made.fit(x, y)
+        if made.n_iter_ != epochs:
             raise AssertionError(f"{made} stopped after {made.n_iter_} epochs")
         return made
 

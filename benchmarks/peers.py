@@ -93,7 +93,9 @@ class Job:
         }[type(self.model[1]) if len(layers) > 1 else tn.Tanh]
         size = self.batch or len(self.x)
         ones, each_row, share = np.ones(size, self.x.dtype), np.arange(size), one / size
+        span = size * max(1, 32_768 // (size * self.x.shape[1]))  # rows gathered at a time
         has_classes = self.loss.takes_classes
+        np.empty(31 << 20, np.uint8)  # as in tinynet.inputs.memory.reserve
 
         def step(x, y):
             inputs = [x]
@@ -126,10 +128,11 @@ class Job:
                 if not self.batch:
                     total = step(self.x, self.y)
                     continue
-                order = next(orders)
-                x, y = self.x.take(order, 0), self.y.take(order, 0)
-                starts = range(0, len(x), size)
-                total = sum(step(x[at : at + size], y[at : at + size]) for at in starts)
+                order, total = next(orders), 0.0
+                for first in range(0, len(order), span):
+                    x, y = (a.take(order[first : first + span], 0) for a in (self.x, self.y))
+                    for at in range(0, len(x), size):
+                        total += step(x[at : at + size], y[at : at + size])
             return total / len(self.x)
 
         return run

@@ -26,7 +26,7 @@ class Loss(BaseLoss):
         return mean(self.terms(p, t))
 
     def terms(self, p: Array, t: Array, /) -> Array:
-        """Each entry's own error. They are kept separate so that `fit` can weight the examples."""
+        """Each entry's own error. Keeping them apart lets training count some examples more."""
         raise NotImplementedError(f"{type(self).__name__} needs a forward(prediction, target)")
 
     def backward(self, prediction: Data, target: Data, /) -> Array:

@@ -30,7 +30,7 @@ class Sequential(Container, Layer):
         check_cache(caches, list, len(layers), self)
         for index in reversed(range(len(layers))):
             layer, cache = layers[index], caches[index]
-            # The first layer's x is the data, whose gradient training does not need. `fit` passes
+            # The first layer's x is the data, whose gradient training does not need. It passes
             # input_grad=False only if that layer's backward accepts the option, as Dense's does.
             if index == 0 and not input_grad:
                 return layer.backward(grad, cache, input_grad=False)

@@ -16,6 +16,6 @@ def sum_within_rows(a: Array) -> Array:
 def mean(a: Array) -> float:
     """a.mean(), over all the entries."""
     size = a.size
-    if size > 10_000 or a.dtype.kind != "f":  # a.mean() is then as fast, and more accurate
+    if size > 10_000 or a.dtype.kind != "f":  # a product would round more, or not count booleans
         return float(a.mean())
     return float(vdot(ones(size, a.dtype), a)) / size

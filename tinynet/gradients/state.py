@@ -19,12 +19,11 @@ import numpy as np
 
 from tinynet.backprop.layer import Parameter
 from tinynet.model import tree
-from tinynet.model.state import Snapshot
+from tinynet.model.state import GENERATORS, Snapshot
 
 Result = TypeVar("Result")
 Keys = tuple[Any, ...]  # the way from a root to something inside it
 
-_GENERATORS = np.random.Generator, np.random.RandomState, random.Random
 _LIBRARIES = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
     str(Path(__file__).parent.parent / "_")[:-1],  # tinynet's folder, with its closing slash
@@ -90,7 +89,7 @@ class State:
 
     def __init__(self, things: list[Any]) -> None:
         self._undo = [undo for thing in things for undo in _undoers(thing)]
-        self._own_generators = Snapshot(*(t for t in things if isinstance(t, _GENERATORS)))
+        self._own_generators = Snapshot(*(t for t in things if isinstance(t, GENERATORS)))
         self._global_generators = [(get, put, get()) for get, put in _global_generators()]
 
     def restore(self, generators: bool = True) -> None:

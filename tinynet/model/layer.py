@@ -196,8 +196,9 @@ def _in_blocks(function: Callable[[Array], Any], x: Data, model: Any) -> Any:
             name_position(error, model)
             raise
 
-    is_short = type(x) is np.ndarray and x.ndim == 2 and len(x) <= _FEW_ROWS
-    if is_short and model._runs_as and checks_its_input(model):
+    is_array = type(x) is np.ndarray and x.ndim == 2
+    size = _FEW_ROWS if is_array and len(x) <= _FEW_ROWS else block_rows(model)
+    if is_array and len(x) <= size and model._runs_as and checks_its_input(model):
         return run(x)
     table, names = read_table(model, x)
     dtype = input_dtype(model, table)
@@ -206,7 +207,6 @@ def _in_blocks(function: Callable[[Array], Any], x: Data, model: Any) -> Any:
         floats = as_floats(table[start : start + rows], dtype, "x", names, start)
         return np.array(floats, order="C")  # a copy, as a user's layer may write into its input
 
-    size = block_rows(model) if len(table) > _FEW_ROWS else _FEW_ROWS
     first = run(block(0, size))
     if len(table) <= size:
         return first

@@ -17,6 +17,8 @@ from tinynet.model.built_ins import built_in
 from tinynet.model.parameter import BaseParameter
 from tinynet.model.tree import COLLECTIONS, Node, attributes, walk
 
+GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+
 
 class Snapshot:
     """The present state of these things. As a `with` block, it restores them on leaving."""

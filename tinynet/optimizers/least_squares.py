@@ -17,7 +17,7 @@ import numpy as np
 
 from tinynet.backprop.dense import Dense
 from tinynet.backprop.layer import Layer, Parameter
-from tinynet.inputs.arrays import Array, NotFiniteError
+from tinynet.inputs.arrays import BLOCK_ROWS, Array, NotFiniteError
 from tinynet.inputs.examples import Examples
 from tinynet.model.built_ins import built_in
 from tinynet.model.tracing import Trace, trace
@@ -28,8 +28,6 @@ from tinynet.optimizers.full_batch import (
     write_values,
 )
 from tinynet.optimizers.probing import first_to_differ, forward_output
-
-BLOCK_ROWS = 2_000
 
 
 class LeastSquares:

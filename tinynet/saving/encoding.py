@@ -14,9 +14,10 @@ import numpy as np
 
 from tinynet.backprop.layer import Layer, Parameter
 from tinynet.inputs.arrays import Array
+from tinynet.model.state import GENERATORS
 from tinynet.model.tree import attributes, join
 from tinynet.saving.archive import ARRAY_KINDS, HEADER
-from tinynet.saving.generators import GENERATORS, get_state
+from tinynet.saving.generators import get_state
 
 JSON_SCALARS = (bool, int, float, str, type(None))
 # Values that are stored as a list of parts: how to take each apart, and put it together again.

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _BIT_GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
 
 
