@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from tinynet.backprop.layer import Parameter
 
 _BLOCK_ENTRIES = 1 << 18  # in the widest array of a block of rows: about a CPU cache's worth
-_FEW_ROWS = 256  # up to this many rows run as one block, whatever the model's widths
+_FEW_ROWS = 1024  # up to this many rows run as one block, whatever the model's widths
 
 
 class BaseLayer(Node):

@@ -104,7 +104,7 @@ class StackedLoss(WeightedLoss):
         self.layout = layout
 
     def forward(self, prediction: Array, target: Array) -> Any:
-        rows = row_losses(self.loss, prediction, target, None)
+        rows = row_losses(self.loss, prediction, target)
         return self.layout.split(rows[:, None]).sum(axis=(1, 2)) / self.layout.rows
 
 

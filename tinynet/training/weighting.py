@@ -1,10 +1,12 @@
 """A loss in which some rows count for more than others."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
 
 from tinynet.backprop.losses import Loss
+from tinynet.backprop.sums import mean, sum_within_rows
 from tinynet.inputs.arrays import Array
 from tinynet.model.loss import as_prepared
 
@@ -22,8 +24,10 @@ class WeightedLoss:
         if self.weights is None:
             return float(self.loss.forward(prediction, as_prepared(target, self.loss)))
         if has_terms(self.loss):
-            losses = row_losses(self.loss, prediction, target, self.weights)
-            return float(losses.sum()) / len(losses)
+            losses, weights = row_losses(self.loss, prediction, target), self.weights[:, 0]
+            value = mean(losses * weights)
+            # A row of weight 0 must not count even if its loss is inf, but 0 · inf is NaN.
+            return mean(np.where(weights > 0, losses * weights, 0)) if math.isnan(value) else value
         # This loss gives only a mean, so take it over each group of rows with one weight.
         order = self.weights[:, 0].argsort(kind="stable")
         weights, p, t = self.weights[order, 0], prediction[order], target[order]
@@ -31,8 +35,8 @@ class WeightedLoss:
         total = 0.0
         for start, stop in pairwise(edges):
             if weight := weights.item(start):
-                mean = self.loss.forward(p[start:stop], as_prepared(t[start:stop], self.loss))
-                total += weight * float(mean) * (stop - start)
+                part = self.loss.forward(p[start:stop], as_prepared(t[start:stop], self.loss))
+                total += weight * float(part) * (stop - start)
         # `backward` comes next, and may count on what `forward` last saw being the whole batch.
         self.loss.forward(prediction, as_prepared(target, self.loss))
         return total / len(weights)
@@ -51,14 +55,8 @@ def has_terms(loss: Loss) -> bool:
     return getattr(loss.forward, "__func__", None) is Loss.forward
 
 
-def row_losses(loss: Loss, prediction: Array, target: Array, weights: Array | None) -> Array:
-    """Each row's weighted loss, as (rows,)."""
-    losses = np.asarray(loss.terms(prediction, np.asarray(target)))
-    losses = losses.reshape(len(prediction), -1)
-    columns = losses.shape[1]
-    losses = (
-        losses[:, 0] if columns == 1 else losses.dot(np.full(columns, 1 / columns, losses.dtype))
-    )
-    if weights is None:
-        return losses
-    return np.where(weights[:, 0] > 0, losses * weights[:, 0], 0)  # 0 · inf would be NaN
+def row_losses(loss: Loss, prediction: Array, target: Array) -> Array:
+    """Each row's loss, as (rows,)."""
+    terms = np.asarray(loss.terms(prediction, np.asarray(target))).reshape(len(prediction), -1)
+    columns = terms.shape[1]
+    return terms[:, 0] if columns == 1 else sum_within_rows(terms / columns)[:, 0]
