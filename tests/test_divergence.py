@@ -186,3 +186,8 @@ def test_a_validation_loss_of_nan_from_finite_predictions_is_reported():
 
     with pytest.raises(FloatingPointError, match="the validation loss"):
         train(network(), loss=Root(), validation=(X, np.full(4, -1)), epochs=3)
+
+
+def test_a_validation_loss_that_overflows_does_not_end_a_healthy_run():
+    history = train(relus(np.float32), x, y, loss=MSE, lr=0.01, validation=(x, 1e30 * y))
+    assert history.val_loss == [np.inf] * 5 and history.loss[-1] < history.loss[0]

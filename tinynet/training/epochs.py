@@ -171,6 +171,8 @@ class Run:
                 total += loss.forward(self.model.predict(x), target) * len(x)
         except NotFiniteError:
             total = math.nan
+        if total == math.inf:  # one wild validation row can do that to a healthy run
+            return total
         return self._guard.check(total / data.rows, "the validation loss")
 
     def _loss_after_last_step(self) -> float:
