@@ -30,8 +30,8 @@ class Sequential(Container, Layer):
         check_cache(caches, list, len(layers), self)
         for index in reversed(range(len(layers))):
             layer, cache = layers[index], caches[index]
-            # The first layer's x is the data, whose gradient training does not need. It passes
-            # input_grad=False only if that layer's backward accepts the option, as Dense's does.
+            # The first layer's x is the data, so training does not need its gradient. Training asks
+            # to skip it only if that layer's backward takes the option, as Dense's does.
             if index == 0 and not input_grad:
                 return layer.backward(grad, cache, input_grad=False)
             grad = layer.backward(grad, cache)

@@ -52,13 +52,13 @@ def _slopes(model: Layer, twin: Layer, x: Array) -> Array:
     """
     first = twin.forward(x[:1].copy())[0]
     outputs, inputs = first.shape[1], x.shape[1]
-    ones = np.eye(outputs, dtype=first.dtype)
+    one_hot = np.eye(outputs, dtype=first.dtype)
     slopes = np.empty((len(x), outputs, inputs), dtype_of(model) or first.dtype)
     size = max(block_rows(model) // outputs, 1) if len(x) > 1 else 1
     for start in range(0, len(x), size):
         rows = x[start : start + size]
         _, cache = twin.forward(rows.repeat(outputs, axis=0))
-        grad = ones[np.newaxis].repeat(len(rows), axis=0).reshape(-1, outputs)
+        grad = one_hot[np.newaxis].repeat(len(rows), axis=0).reshape(-1, outputs)
         slopes[start : start + size] = twin.backward(grad, cache).reshape(-1, outputs, inputs)
     return slopes
 
